@@ -1,0 +1,1 @@
+"""Continued MLM training with a chosen masking strategy, and the statistics to compare strategies."""

@@ -1,0 +1,1 @@
+"""Tasks: reading, tokenising and batching."""

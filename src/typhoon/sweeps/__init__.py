@@ -1,0 +1,1 @@
+"""Many runs: launching them and telling how they ended."""
