@@ -1,0 +1,30 @@
+# Your own data. Every other task extends this file, so each key here can be set on any of them.
+name: custom
+
+# Where the data is: files, else a folder, else the hub.
+train: null  # a .csv, .tsv, .txt, .jsonl, .json, .parquet or .xlsx file
+validation: null  # with none, a stratified part of train is set aside
+test: null  # with no label column, it gets predictions and no score
+data_dir: null  # a folder of files named train, validation and test
+hub: null  # a data set on the Hugging Face hub, as owner/name
+hub_config: null  # its subset, if it has several
+synthetic: false  # the demo's generated data
+
+# What it holds.
+text: [text]  # one column, or two for a pair: names, or numbers from 1
+label: label
+classes: null  # names in order; labels may then be indices into them. null sorts the labels found
+positive_class: null  # the class that f1 scores, of two. null is the second
+regression: false  # true if labels are scores
+primary_metric: null  # accuracy, f1, macro_f1, matthews, pearson or spearman. null is macro_f1, or pearson
+max_length: 128  # tokens; longer examples are truncated
+never_mask: []  # markers that are never masked and do not count toward the budget
+group_by_first_text: false  # rows with one first text, markers aside, are split and resampled together
+validation_share: 0.1  # of train, when there is no validation data
+
+# How files are read.
+encoding: utf-8
+separator: null  # comma, semicolon, tab, pipe or a character. null finds it in .csv, and is tab in .tsv and .txt
+quoting: null  # whether quotation marks enclose fields. null is true for .csv only
+sheet: null  # in .xlsx. null is the sheet that has the columns
+header: null  # null is true unless all columns are given by number

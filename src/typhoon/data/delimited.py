@@ -1,0 +1,76 @@
+"""Reads CSV and tab-separated files."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from typhoon.data.grid import filled_rows, table_in
+from typhoon.data.limits import MAX_FILE_BYTES
+from typhoon.data.read_options import ReadOptions
+from typhoon.data.table import Column, Table
+from typhoon.errors import InputError
+
+_LINE = re.compile(r".*\n|.+")
+_QUOTED_FIELD = re.compile(r'(?<![^\t\n])"(?:[^"]++|"")*+"(?![^\t\n])')
+_SAMPLE_CHARACTERS = 20_000
+
+
+def read_csv(path: Path, columns: Sequence[Column], options: ReadOptions) -> Table:
+    text = options.read_text(path)
+    separator = options.delimiter or _find_separator(text)
+    return _table(path, text, separator, options.quoting is not False, columns, options)
+
+
+def read_tsv(path: Path, columns: Sequence[Column], options: ReadOptions) -> Table:
+    """Quotation marks are part of the text, as in GLUE, unless a setting says that they enclose fields."""
+    text = options.read_text(path)
+    if options.quoting is None and '"' in text and '"' not in _QUOTED_FIELD.sub("", text):
+        row = text.count("\n", 0, text.index('"')) + 1
+        raise InputError(
+            f"{path}, row {row}: fields look quoted, as a spreadsheet writes them. If they are, set "
+            f"{options.prefix}quoting=true. If the marks are text, set {options.prefix}quoting=false."
+        )
+    return _table(path, text, options.delimiter or "\t", bool(options.quoting), columns, options)
+
+
+def _find_separator(text: str) -> str:
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect(text[:_SAMPLE_CHARACTERS], delimiters=[",", ";", "\t"])
+    return (dialect and dialect.delimiter) or ","
+
+
+def _table(
+    path: Path, text: str, separator: str, quoted: bool, columns: Sequence[Column], options: ReadOptions
+) -> Table:
+    grid = filled_rows(str(path), _rows(path, text, separator, quoted, options))
+    hint = (
+        f"Fields were split at {separator!r} ({options.prefix}separator). A text that holds this character "
+        f"or a line break needs quotation marks around it"
+    )
+    hint += "." if quoted else f", and {options.prefix}quoting=true."
+    return table_in(str(path), grid, columns, options, hint)
+
+
+def _rows(
+    path: Path, text: str, separator: str, quoted: bool, options: ReadOptions
+) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(MAX_FILE_BYTES)  # long texts are refused later, with a better message
+    reader = csv.reader(
+        (line[0] for line in _LINE.finditer(text)),
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=text.partition(separator)[2].startswith(" "),  # typed as "text, label"
+        strict=True,  # or a stray quotation mark swallows the rows after it
+    )
+    number = 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"{path}, row {number}: a field opens with a quotation mark but does not end with one. Double "
+            f"the marks inside a quoted field, or set {options.prefix}quoting=false if no field is quoted."
+        ) from None

@@ -1,0 +1,37 @@
+"""Reads unlabelled text for the MLM phase."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from typhoon.data.limits import MAX_DOCUMENT_CHARACTERS
+from typhoon.data.table import check_row_count
+from typhoon.data.tables import DEFAULT_OPTIONS, Column, ReadOptions, Table, read_table, readable
+from typhoon.errors import InputError
+
+
+def read_documents(
+    paths: Sequence[str | Path] | str | Path,
+    column: Column | None = None,
+    options: ReadOptions = DEFAULT_OPTIONS,
+) -> list[str]:
+    """Each non-empty line of a .txt file, and each non-empty cell in a table's `column` (default "text")."""
+    documents = []
+    for path in [paths] if isinstance(paths, str | Path) else paths:
+        if Path(path).suffix.lower() == ".txt":
+            texts = _lines(path, options).texts([1], MAX_DOCUMENT_CHARACTERS)
+        else:
+            columns = ["text" if column is None else column]
+            texts = read_table(path, columns, options).texts(columns, MAX_DOCUMENT_CHARACTERS)
+        found = [text for (text,) in texts if text]
+        if not found:
+            raise InputError(f"{path} has no text.")
+        documents += found
+    return documents
+
+
+def _lines(path: str | Path, options: ReadOptions) -> Table:
+    with readable(path) as file:
+        lines = options.read_text(file).split("\n")
+    numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
+    check_row_count(file, len(numbers))
+    return Table(str(file), ["text"], [[lines[number - 1]] for number in numbers], numbers)

@@ -1,0 +1,113 @@
+"""Turns label names into class indices or regression targets, and refuses what is ambiguous."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from typhoon.data.examples import Examples, label_name
+from typhoon.data.limits import MAX_CLASSES
+from typhoon.data.table import folded, listed
+from typhoon.errors import InputError
+
+_NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*")
+_DECIMAL_COMMA = re.compile(r"-?\d+,(\d{1,2}|\d{4,})")  # 1,234 alone could also be a thousand
+_FEW_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Classes:
+    names: tuple[str, ...]
+    index_of: dict[str, int]  # for every label that stands for a class
+
+    def indices(self, examples: Examples) -> list[int] | None:
+        if examples.labels is None:
+            return None
+        index_of = {label: self._index(label, examples) for label in dict.fromkeys(examples.labels)}
+        return [index_of[label] for label in examples.labels]
+
+    def _index(self, label: str, examples: Examples) -> int:
+        if (name := label_name(label.strip())) in self.index_of:
+            return self.index_of[name]
+        alike = [known for known in self.names if _spelling(known) == _spelling(label)]
+        cause = (
+            f"differs from {alike[0]!r} only in case or spacing. Spell them alike"
+            if alike
+            else f"is not among the classes of the training data: {listed(self.names)}"
+        )
+        raise InputError(f"{examples.first_row_with(label)}: the label {listed([label])} {cause}.")
+
+
+def find_classes(train: Examples, declared: Sequence[object], positive: object) -> Classes:
+    """Declared classes keep their order, and a label may be an index into them. Others are sorted."""
+    found = list(dict.fromkeys(train.labels or []))
+    _check_count(train, found)
+    _check_spellings(train, found)
+    in_order = [label_name(name) for name in declared] or _sorted([label_name(x.strip()) for x in found])
+    if len(set(in_order)) < len(in_order):
+        raise InputError(f"task.classes names a class twice: {listed(in_order)}.")
+    names = tuple(in_order if positive is None else _positive_last(in_order, label_name(positive)))
+    index_of = {name: index for index, name in enumerate(names)}
+    if declared and not all(map(_NUMBER.fullmatch, names)):
+        index_of = {str(index): index_of[name] for index, name in enumerate(in_order)} | index_of
+    classes = Classes(names, index_of)
+    if len(set(classes.indices(train) or [])) < 2:
+        raise InputError(f"{train.source} has a single class, {listed(found)}. Training needs two or more.")
+    return classes
+
+
+def targets(examples: Examples) -> list[float] | None:
+    """Rounded to float32, as the hub stores them, so that a local copy gives the same numbers."""
+    if examples.labels is None:
+        return None
+    labels = dict.fromkeys(examples.labels)
+    decimal_comma = any(map(_DECIMAL_COMMA.fullmatch, labels)) and not any("." in label for label in labels)
+    value_of = {}
+    for label in labels:
+        number = label.replace(",", ".") if decimal_comma else label
+        value = float(number) if _NUMBER.fullmatch(number) else math.inf
+        if abs(value) > float(np.finfo(np.float32).max):
+            raise InputError(
+                f"{examples.first_row_with(label)}: with task.regression=true a label must be a plain "
+                f"number such as 1234.5, not {listed([label])}."
+            )
+        value_of[label] = float(str(np.float32(value)))
+    return [value_of[label] for label in examples.labels]
+
+
+def _spelling(label: str) -> str:
+    return label_name(folded(label).replace(" ", ""))
+
+
+def _sorted(names: list[str]) -> list[str]:
+    return sorted(sorted(names), key=float) if all(map(_NUMBER.fullmatch, names)) else sorted(names)
+
+
+def _positive_last(names: list[str], positive: str) -> list[str]:
+    if len(names) != 2:
+        raise InputError(f"task.positive_class needs two classes, but the task has {len(names)}.")
+    if _spelling(positive) not in map(_spelling, names):
+        raise InputError(f"task.positive_class={positive} is not one of the classes {listed(names)}.")
+    return sorted(names, key=lambda name: _spelling(name) == _spelling(positive))
+
+
+def _check_count(train: Examples, found: list[str]) -> None:
+    nearly_all_differ = len(found) > max(_FEW_CLASSES, 0.8 * len(train.texts))
+    if len(found) > MAX_CLASSES or nearly_all_differ:
+        raise InputError(
+            f"{train.source} has too many classes: {len(found):,} in {len(train.texts):,} rows, such as "
+            f"{listed(found, 3)} (the limit is {MAX_CLASSES:,}, and rows must share them). Most likely "
+            "task.label names a text column. If the labels are scores, set task.regression=true."
+        )
+
+
+def _check_spellings(train: Examples, found: list[str]) -> None:
+    first_spelling: dict[str, str] = {}
+    for label in found:
+        if (other := first_spelling.setdefault(_spelling(label), label)) != label:
+            raise InputError(
+                f"{train.first_row_with(label)}: the label {label!r} differs only in case or spacing from "
+                f"{other!r} ({train.first_row_with(other)}). Spell them alike."
+            )

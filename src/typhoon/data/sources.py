@@ -1,0 +1,103 @@
+"""Finds the table of each split: in named files, in a folder, on the hub, or from the demo's rules."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from typhoon.data.demo import demo_tables
+from typhoon.data.records import from_arrow
+from typhoon.data.table import Table, check_row_count, listed
+from typhoon.data.tables import READERS, read_table
+from typhoon.data.task_settings import TaskSettings
+from typhoon.errors import InputError
+
+# What a file or a split on the hub may be called, and the split that it becomes here.
+_SPLITS = {
+    "train": "train",
+    "validation": "validation",
+    "validation_matched": "validation",
+    "valid": "validation",
+    "val": "validation",
+    "dev": "validation",
+    "validation_mismatched": "validation_mismatched",
+    "test": "test",
+    "test_matched": "test",
+    "test_mismatched": "test_mismatched",
+}
+
+
+@dataclass
+class Source:
+    tables: dict[str, Table] = field(default_factory=dict)
+    classes: list[str] = field(default_factory=list)  # the names behind label indices, if it has them
+    notes: list[str] = field(default_factory=list)
+
+
+def read_source(settings: TaskSettings) -> Source:
+    """A file named for a split replaces that split, wherever the others come from."""
+    files, source = settings.files, Source()
+    if settings.data_dir:
+        files = _files_in(Path(settings.data_dir).expanduser(), files) | files
+    elif "train" not in files:
+        source = _without_files(settings)
+    for split, path in files.items():
+        columns = settings.text if split.startswith("test") else [*settings.text, settings.label]
+        source.tables[split] = read_table(path, columns, settings.options)
+    return source
+
+
+def _without_files(settings: TaskSettings) -> Source:
+    if settings.hub:
+        return _from_hub(settings.hub, settings)
+    if settings.synthetic:
+        return Source(demo_tables(), notes=["The data is synthetic: rules made it, to try the pipeline."])
+    raise InputError(
+        "This task needs data. Set task.train to a file, task.data_dir to a folder of train, validation "
+        "and test files, or task.hub to a data set on the Hugging Face hub."
+    )
+
+
+def _files_in(folder: Path, named: dict[str, str]) -> dict[str, str]:
+    if not folder.is_dir():
+        raise InputError(f"task.data_dir={folder} is not a folder.")
+    files: dict[str, str] = {}
+    for path in sorted(folder.glob("*")):
+        split = _SPLITS.get(path.stem.lower())
+        if split and split not in named and path.suffix.lower() in READERS:
+            if split in files:
+                raise InputError(f"task.data_dir has two {split} files, {files[split]} and {path}. Keep one.")
+            files[split] = str(path)
+    if "train" not in files | named:
+        raise InputError(f"task.data_dir={folder} has no train.jsonl, train.csv or other train file.")
+    return files
+
+
+def _from_hub(name: str, settings: TaskSettings) -> Source:
+    data_set, source = load_from_hub(name, settings.hub_config), Source()
+    if "train" not in data_set:
+        raise InputError(f"{name} has no train split, only {listed(list(data_set))}.")
+    for hub_split, rows in data_set.items():
+        split = _SPLITS.get(hub_split)
+        if split is None or split in source.tables:
+            source.notes.append(f"The split {hub_split!r} of {name} is not used.")
+            continue
+        check_row_count(name, len(rows))
+        source.tables[split] = from_arrow(f"{name} ({hub_split})", rows.with_format("arrow")[:])
+    train = source.tables["train"]
+    label_feature = data_set["train"].features[train.header[train.position(settings.label)]]
+    source.classes = getattr(label_feature, "names", [])
+    return source
+
+
+@cache
+def load_from_hub(name: str, config: str | None) -> Any:
+    import datasets
+
+    try:
+        return datasets.load_dataset(name, config)
+    except Exception as error:  # datasets lets through those of the network, the hub and its own builders
+        raise InputError(
+            f"{name} could not be loaded from the Hugging Face hub: {str(error).strip().rstrip('.')}. To use "
+            "a local copy, set task.data_dir to a folder with train.jsonl, validation.jsonl and test.jsonl."
+        ) from error

@@ -1,0 +1,133 @@
+"""Writes a table so that no reader sees half of it, and no spreadsheet runs its text as a formula."""
+
+import csv
+import datetime
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from typhoon.data.table import is_blank
+from typhoon.errors import InputError
+from typhoon.spreadsheet import as_text
+
+Rows = list[Sequence[Any]]
+
+_XLSX_ROWS, _XLSX_CELL_CHARACTERS = 1_048_576, 32_767
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+
+
+def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    file = Path(path).expanduser()
+    if (writer := WRITERS.get(file.suffix.lower())) is None:
+        raise InputError(f"{file}: unknown kind of file. End its name with one of {', '.join(WRITERS)}.")
+    draft = file.with_name(f".{file.name}.{os.getpid()}.partial")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            writer(draft, header, list(rows))
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
+    except (OSError, UnicodeError, InputError) as error:
+        raise InputError(f"{file} cannot be written: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _present(cell: Any) -> Any:
+    """NaN, which neither JSON nor a spreadsheet can hold, becomes None."""
+    return cell if isinstance(cell, str) or not is_blank(cell) else None
+
+
+def _to_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _to_string(cell: object) -> str:
+    if _present(cell) is None:
+        return ""
+    return _to_json(cell) if isinstance(cell, list | dict) else str(cell)
+
+
+def _write_delimited(path: Path, header: Sequence[str], rows: Rows, separator: str) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=separator)
+        writer.writerows([as_text(_to_string(cell)) for cell in row] for row in [header, *rows])
+
+
+def _check_distinct(header: Sequence[str]) -> None:
+    for name, count in Counter(header).items():
+        if count > 1:
+            raise InputError(f"{count} columns are named {name!r}, which only .csv, .tsv and .xlsx allow")
+
+
+def _objects(header: Sequence[str], rows: Rows) -> Iterable[str]:
+    _check_distinct(header)
+    return (_to_json(dict(zip(header, map(_present, row), strict=True))) for row in rows)
+
+
+def _write_jsonl(path: Path, header: Sequence[str], rows: Rows) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in _objects(header, rows))
+
+
+def _write_json(path: Path, header: Sequence[str], rows: Rows) -> None:
+    path.write_text("[\n" + ",\n".join(_objects(header, rows)) + "\n]\n", encoding="utf-8")
+
+
+def _write_parquet(path: Path, header: Sequence[str], rows: Rows) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    def array(cells: list[Any]) -> pyarrow.Array:
+        try:
+            return pyarrow.array(cells)
+        except (pyarrow.ArrowException, OverflowError):  # a Parquet column has one type, so a mix is text
+            return pyarrow.array([None if cell is None else _to_string(cell) for cell in cells])
+
+    _check_distinct(header)
+    columns = {name: array([row[position] for row in rows]) for position, name in enumerate(header)}
+    pyarrow.parquet.write_table(pyarrow.table(columns), path)
+
+
+def _fits_a_cell(value: object) -> bool:
+    """A spreadsheet keeps 15 digits of a number, too few for a long id, and knows no time zones."""
+    if isinstance(value, int):
+        return abs(value) < 10**15
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        return getattr(value, "tzinfo", None) is None
+    return value is None or (isinstance(value, float | Decimal) and Decimal(value).is_finite())
+
+
+def _write_xlsx(path: Path, header: Sequence[str], rows: Rows) -> None:
+    import openpyxl
+
+    if len(rows) >= _XLSX_ROWS:
+        raise InputError(f"a sheet holds {_XLSX_ROWS:,} rows at most, so choose another format")
+    book = openpyxl.Workbook()
+    for number, row in enumerate([header, *rows], 1):
+        for column, value in enumerate(map(_present, row), 1):
+            if _fits_a_cell(value):
+                book.active.cell(number, column, value)
+                continue
+            text = _NOT_IN_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", _to_string(value))
+            if len(text) > _XLSX_CELL_CHARACTERS:  # openpyxl would cut it in silence
+                raise InputError(
+                    f"row {number} has a text longer than a cell holds, so choose another format"
+                )
+            book.active.cell(number, column, text).data_type = "s"  # or "=1+1" is stored as a formula
+    book.save(path)
+
+
+WRITERS: dict[str, Callable[[Path, Sequence[str], Rows], None]] = {
+    ".csv": partial(_write_delimited, separator=","),
+    ".tsv": partial(_write_delimited, separator="\t"),
+    ".jsonl": _write_jsonl,
+    ".json": _write_json,
+    ".parquet": _write_parquet,
+    ".xlsx": _write_xlsx,
+}
