@@ -3,9 +3,10 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
-from typhoon.data.grid import filled_rows, table_in
+from typhoon.data.grid import HEADER_SEARCH_ROWS, filled_rows, header_index, table_in
 from typhoon.data.limits import MAX_FILE_BYTES
 from typhoon.data.read_options import ReadOptions
 from typhoon.data.table import Column, Table
@@ -13,12 +14,16 @@ from typhoon.errors import InputError
 
 _LINE = re.compile(r".*\n|.+")
 _QUOTED_FIELD = re.compile(r'(?<![^\t\n])"(?:[^"]++|"")*+"(?![^\t\n])')
+_SEPARATORS = [",", ";", "\t"]
 _SAMPLE_CHARACTERS = 20_000
+_NO_SEPARATOR = "\0"  # for a single column; `read_text` refuses a file that holds it
+
+csv.field_size_limit(MAX_FILE_BYTES)  # long texts are refused later, with a better message
 
 
 def read_csv(path: Path, columns: Sequence[Column], options: ReadOptions) -> Table:
     text = options.read_text(path)
-    separator = options.delimiter or _find_separator(text)
+    separator = options.delimiter or _find_separator(text, columns)
     return _table(path, text, separator, options.quoting is not False, columns, options)
 
 
@@ -34,29 +39,41 @@ def read_tsv(path: Path, columns: Sequence[Column], options: ReadOptions) -> Tab
     return _table(path, text, options.delimiter or "\t", bool(options.quoting), columns, options)
 
 
-def _find_separator(text: str) -> str:
+def _find_separator(text: str, columns: Sequence[Column]) -> str:
+    """Column names settle it where they can: the commas and quotation marks of prose mislead a sniffer."""
+    top = [line[0] for line in islice(_LINE.finditer(text), HEADER_SEARCH_ROWS)]
+    fitting = [separator for separator in _SEPARATORS if _yields_header(top, separator, columns)]
+    if len(fitting) == 1:
+        return fitting[0]
+    if fitting == _SEPARATORS and any(isinstance(column, str) for column in columns):
+        return _NO_SEPARATOR
+
     import clevercsv
 
-    dialect = clevercsv.Detector().detect(text[:_SAMPLE_CHARACTERS], delimiters=[",", ";", "\t"])
-    return (dialect and dialect.delimiter) or ","
+    dialect = clevercsv.Detector().detect("".join(top)[:_SAMPLE_CHARACTERS], fitting or _SEPARATORS)
+    return "," if dialect is None else dialect.delimiter or _NO_SEPARATOR
+
+
+def _yields_header(lines: list[str], separator: str, columns: Sequence[Column]) -> bool:
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return header_index(list(enumerate(rows)), columns) is not None
 
 
 def _table(
     path: Path, text: str, separator: str, quoted: bool, columns: Sequence[Column], options: ReadOptions
 ) -> Table:
     grid = filled_rows(str(path), _rows(path, text, separator, quoted, options))
+    split = "Lines were not split" if separator == _NO_SEPARATOR else f"Fields were split at {separator!r}"
     hint = (
-        f"Fields were split at {separator!r} ({options.prefix}separator). A text that holds this character "
-        f"or a line break needs quotation marks around it"
+        f"{split} ({options.prefix}separator). A text that holds the separator or a line break needs "
+        f"quotation marks around it{'' if quoted else f', and {options.prefix}quoting=true'}."
     )
-    hint += "." if quoted else f", and {options.prefix}quoting=true."
     return table_in(str(path), grid, columns, options, hint)
 
 
 def _rows(
     path: Path, text: str, separator: str, quoted: bool, options: ReadOptions
 ) -> Iterator[tuple[int, list[str]]]:
-    csv.field_size_limit(MAX_FILE_BYTES)  # long texts are refused later, with a better message
     reader = csv.reader(
         (line[0] for line in _LINE.finditer(text)),
         delimiter=separator,

@@ -1,6 +1,7 @@
 """Takes a split's texts and label names from its table, and accounts for each row left out."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -27,7 +28,7 @@ class Examples:
 
 def label_name(cell: object) -> str:
     """1, 1.0 and "1" are one label. "007" and "1.10" may be codes, and stay as they are."""
-    name = "" if is_blank(cell) else str(cell)
+    name = "" if is_blank(cell) else unicodedata.normalize("NFC", str(cell))
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(name)) else name
 
 

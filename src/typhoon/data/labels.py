@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from typhoon.errors import InputError
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*")
 _DECIMAL_COMMA = re.compile(r"-?\d+,(\d{1,2}|\d{4,})")  # 1,234 alone could also be a thousand
 _FEW_CLASSES = 20
+_SMALL_DIFFERENCES = "case, spacing or a full stop"
 
 
 @dataclass(frozen=True)
@@ -29,33 +31,43 @@ class Classes:
         return [index_of[label] for label in examples.labels]
 
     def _index(self, label: str, examples: Examples) -> int:
-        if (name := label_name(label.strip())) in self.index_of:
-            return self.index_of[name]
+        if label in self.index_of:
+            return self.index_of[label]
         alike = [known for known in self.names if _spelling(known) == _spelling(label)]
         cause = (
-            f"differs from {alike[0]!r} only in case or spacing. Spell them alike"
+            f"differs from {alike[0]!r} only in {_SMALL_DIFFERENCES}. Spell them alike"
             if alike
             else f"is not among the classes of the training data: {listed(self.names)}"
         )
         raise InputError(f"{examples.first_row_with(label)}: the label {listed([label])} {cause}.")
 
 
-def find_classes(train: Examples, declared: Sequence[object], positive: object) -> Classes:
+def find_classes(train: Examples, declared: Sequence[str], positive: object) -> Classes:
     """Declared classes keep their order, and a label may be an index into them. Others are sorted."""
     found = list(dict.fromkeys(train.labels or []))
     _check_count(train, found)
     _check_spellings(train, found)
-    in_order = [label_name(name) for name in declared] or _sorted([label_name(x.strip()) for x in found])
+    trimmed = {label: label_name(label.strip()) for label in found}
+    in_order = list(declared) or _sorted(list(trimmed.values()))
     if len(set(in_order)) < len(in_order):
         raise InputError(f"task.classes names a class twice: {listed(in_order)}.")
     names = tuple(in_order if positive is None else _positive_last(in_order, label_name(positive)))
     index_of = {name: index for index, name in enumerate(names)}
     if declared and not all(map(_NUMBER.fullmatch, names)):
         index_of = {str(index): index_of[name] for index, name in enumerate(in_order)} | index_of
+    index_of |= {label: index_of[name] for label, name in trimmed.items() if name in index_of}
     classes = Classes(names, index_of)
     if len(set(classes.indices(train) or [])) < 2:
         raise InputError(f"{train.source} has a single class, {listed(found)}. Training needs two or more.")
     return classes
+
+
+def lone_class_notes(train: Examples) -> list[str]:
+    """A label that one row has is often a slip of the keyboard, or a line of totals."""
+    lone = [label for label, count in Counter(train.labels).items() if count == 1]
+    if not lone:
+        return []
+    return [f"Classes with a single training row: {listed(lone)} ({train.first_row_with(lone[0])})."]
 
 
 def targets(examples: Examples) -> list[float] | None:
@@ -78,7 +90,7 @@ def targets(examples: Examples) -> list[float] | None:
 
 
 def _spelling(label: str) -> str:
-    return label_name(folded(label).replace(" ", ""))
+    return label_name(folded(label).replace(" ", "").removesuffix("."))
 
 
 def _sorted(names: list[str]) -> list[str]:
@@ -108,6 +120,6 @@ def _check_spellings(train: Examples, found: list[str]) -> None:
     for label in found:
         if (other := first_spelling.setdefault(_spelling(label), label)) != label:
             raise InputError(
-                f"{train.first_row_with(label)}: the label {label!r} differs only in case or spacing from "
-                f"{other!r} ({train.first_row_with(other)}). Spell them alike."
+                f"{train.first_row_with(label)}: the label {label!r} differs only in {_SMALL_DIFFERENCES} "
+                f"from {other!r} ({train.first_row_with(other)}). Spell them alike."
             )

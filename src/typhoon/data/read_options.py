@@ -44,12 +44,18 @@ class ReadOptions:
     def read_text(self, path: Path) -> str:
         """The file's text, with no byte order mark, and every kind of line end as a line feed."""
         try:
-            return path.read_text(encoding=str(self.encoding)).removeprefix("\ufeff")
+            text = path.read_text(encoding=str(self.encoding)).removeprefix("\ufeff")
         except LookupError:
             raise InputError(f"{self.prefix}encoding={self.encoding} is not a known encoding.") from None
         except UnicodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1 if type(error) is UnicodeDecodeError else 1
-            raise InputError(
-                f"{path}, row {line}: the file is not {self.encoding} text. Save it as UTF-8, or name its "
-                f"encoding, such as {self.prefix}encoding=cp1252 or {self.prefix}encoding=utf-16."
-            ) from None
+            row = error.object.count(b"\n", 0, error.start) + 1 if type(error) is UnicodeDecodeError else 1
+            raise self._not_text(path, row, "a byte that") from None
+        if "\0" in text:
+            raise self._not_text(path, text.count("\n", 0, text.index("\0")) + 1, "a NUL character, which")
+        return text
+
+    def _not_text(self, path: Path, row: int, found: str) -> InputError:
+        return InputError(
+            f"{path}, row {row} has {found} is not {self.encoding} text. Save the file as UTF-8, or name its "
+            f"encoding, such as {self.prefix}encoding=cp1252 or {self.prefix}encoding=utf-16."
+        )

@@ -30,7 +30,7 @@ _SPLITS = {
 @dataclass
 class Source:
     tables: dict[str, Table] = field(default_factory=dict)
-    classes: list[str] = field(default_factory=list)  # the names behind label indices, if it has them
+    classes: list[str] = field(default_factory=list)  # in the source's own order, if it has one
     notes: list[str] = field(default_factory=list)
 
 
@@ -83,11 +83,22 @@ def _from_hub(name: str, settings: TaskSettings) -> Source:
             source.notes.append(f"The split {hub_split!r} of {name} is not used.")
             continue
         check_row_count(name, len(rows))
-        source.tables[split] = from_arrow(f"{name} ({hub_split})", rows.with_format("arrow")[:])
-    train = source.tables["train"]
-    label_feature = data_set["train"].features[train.header[train.position(settings.label)]]
-    source.classes = getattr(label_feature, "names", [])
+        table = source.tables[split] = from_arrow(f"{name} ({hub_split})", rows.with_format("arrow")[:])
+        if table.has(settings.label) and not settings.regression:
+            source.classes = (
+                _name_labels(table, table.position(settings.label), rows.features) or source.classes
+            )
     return source
+
+
+def _name_labels(table: Table, position: int, features: Any) -> list[str]:
+    """Replaces a ClassLabel column's indices by their names, and returns the names. -1 is no label."""
+    names = getattr(features[table.header[position]], "names", [])
+    if names:
+        name_of = dict(enumerate(names))
+        for row in table.rows:
+            row[position] = name_of.get(row[position])
+    return names
 
 
 @cache

@@ -37,9 +37,8 @@ def _balance(split: Split, classes: tuple[str, ...]) -> str:
     if not classes:
         return f"targets from {min(labels):g} to {max(labels):g}, mean {sum(labels) / len(labels):.3g}"
     counts = Counter(labels)
-    shown = range(len(classes))
-    shares = [f"{classes[index]} {counts[index] / len(labels):.1%}" for index in shown]
+    shares = [f"{name} {counts[index] / len(labels):.1%}" for index, name in enumerate(classes)]
     if len(classes) <= _CLASSES_SHOWN:
         return ", ".join(shares)
-    ranked = [shares[index] for index in sorted(shown, key=lambda index: -counts[index])]
+    ranked = [shares[index] for index in sorted(range(len(classes)), key=lambda index: -counts[index])]
     return f"{len(classes):,} classes: {', '.join(ranked[:3])}, ..., {', '.join(ranked[-3:])}"

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,8 +16,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def folded(name: object) -> str:
-    """The same for spellings that differ only in letter case or spacing."""
-    return " ".join(str(name).casefold().split())
+    """The same for spellings that differ only in letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
 def is_blank(cell: object) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from typhoon.data.examples import NO_LABEL, Examples, examples_in, label_name
 from typhoon.data.holdout import validation_rows
-from typhoon.data.labels import find_classes, targets
+from typhoon.data.labels import find_classes, lone_class_notes, targets
 from typhoon.data.sources import read_source
 from typhoon.data.table import Table, folded, listed
 from typhoon.data.task_data import Split, TaskData
@@ -25,13 +25,12 @@ def load_task(task: Mapping[str, Any]) -> TaskData:
     """`task` is the resolved `task` section of the config."""
     settings = TaskSettings.from_task(task)
     source = read_source(settings)
-    declared = [] if settings.regression else settings.classes or source.classes
-    examples = _examples(source.tables, settings, [label_name(name) for name in declared])
+    declared = [] if settings.regression else list(map(label_name, settings.classes or source.classes))
+    examples = _examples(source.tables, settings, declared)
     notes = source.notes + [note for split in examples.values() for note in split.notes]
 
-    classes = (
-        None if settings.regression else find_classes(examples["train"], declared, settings.positive_class)
-    )
+    train = examples["train"]
+    classes = None if settings.regression else find_classes(train, declared, settings.positive_class)
     names = classes.names if classes else ()
     if (metric := primary_metric(task)) not in (metrics := metric_names(len(names))):
         kind = f"a task with {len(names)} classes" if names else "a regression"
@@ -43,8 +42,9 @@ def load_task(task: Mapping[str, Any]) -> TaskData:
     }
     if classes:
         _check_training_covers(splits, examples)
+        notes += lone_class_notes(train)
     if "validation" not in splits:
-        splits |= _hold_out(splits["train"], settings, examples["train"].source)
+        splits |= _hold_out(splits["train"], settings, train.source)
         notes.append(
             f"No validation data was given, so {len(splits['validation'].texts):,} training rows were set "
             "aside: stratified, with identical texts on one side, and the same for every seed."
@@ -53,7 +53,7 @@ def load_task(task: Mapping[str, Any]) -> TaskData:
 
 
 def _examples(tables: dict[str, Table], settings: TaskSettings, declared: list[str]) -> dict[str, Examples]:
-    # Among the indices of declared classes, the hub marks a row that has no label with -1.
+    # Among the indices of declared classes, -1 marks a row that has no label, as on the hub.
     missing = {"", NO_LABEL} if declared and NO_LABEL not in declared else {""}
     examples = {name: examples_in(table, settings, missing) for name, table in tables.items()}
     minus_one_is_a_class = not settings.regression and NO_LABEL in (examples["train"].labels or [])

@@ -1,5 +1,6 @@
 """Reads one sheet of an xlsx workbook."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -12,6 +13,8 @@ from typhoon.data.grid import HEADER_SEARCH_ROWS, filled_rows, header_index, tab
 from typhoon.data.read_options import ReadOptions
 from typhoon.data.table import Column, Table, folded, listed
 from typhoon.errors import InputError
+
+_ESCAPED_CONTROL = re.compile("_x(00[01][0-9A-F])_")  # how xlsx stores a carriage return and its like
 
 
 def read_xlsx(path: Path, columns: Sequence[Column], options: ReadOptions) -> Table:
@@ -54,8 +57,10 @@ def _has_columns(sheet: Any, columns: Sequence[Column]) -> bool:
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
-    from openpyxl.utils.escape import unescape
-
     sheet.reset_dimensions()  # some programs store a wrong size, which would cut rows off
     for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
-        yield number, [unescape(cell) if isinstance(cell, str) else cell for cell in cells]
+        yield number, [_unescaped(cell) if isinstance(cell, str) else cell for cell in cells]
+
+
+def _unescaped(text: str) -> str:
+    return _ESCAPED_CONTROL.sub(lambda match: chr(int(match[1], 16)), text)

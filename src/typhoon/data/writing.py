@@ -19,7 +19,7 @@ from typhoon.spreadsheet import as_text
 Rows = list[Sequence[Any]]
 
 _XLSX_ROWS, _XLSX_CELL_CHARACTERS = 1_048_576, 32_767
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -103,24 +103,36 @@ def _fits_a_cell(value: object) -> bool:
     return value is None or (isinstance(value, float | Decimal) and Decimal(value).is_finite())
 
 
+def _cell_value(value: object, row: int) -> object:
+    if _fits_a_cell(value):
+        return value
+    text = _NOT_IN_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", _to_string(value))
+    if len(text) > _XLSX_CELL_CHARACTERS:  # openpyxl would cut it in silence
+        raise InputError(f"row {row} has a text longer than a cell holds, so choose another format")
+    return text
+
+
 def _write_xlsx(path: Path, header: Sequence[str], rows: Rows) -> None:
     import openpyxl
 
     if len(rows) >= _XLSX_ROWS:
         raise InputError(f"a sheet holds {_XLSX_ROWS:,} rows at most, so choose another format")
-    book = openpyxl.Workbook()
-    for number, row in enumerate([header, *rows], 1):
-        for column, value in enumerate(map(_present, row), 1):
-            if _fits_a_cell(value):
-                book.active.cell(number, column, value)
-                continue
-            text = _NOT_IN_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", _to_string(value))
-            if len(text) > _XLSX_CELL_CHARACTERS:  # openpyxl would cut it in silence
-                raise InputError(
-                    f"row {number} has a text longer than a cell holds, so choose another format"
-                )
-            book.active.cell(number, column, text).data_type = "s"  # or "=1+1" is stored as a formula
-    book.save(path)
+    grid = [
+        [_cell_value(_present(value), number) for value in row]
+        for number, row in enumerate([header, *rows], 1)
+    ]
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def text_cell(text: str) -> object:
+        cell = openpyxl.cell.WriteOnlyCell(sheet, text)
+        cell.data_type = "s"  # or "=1+1" is stored as a formula
+        return cell
+
+    with path.open("wb") as file:
+        for values in grid:
+            sheet.append([text_cell(value) if isinstance(value, str) else value for value in values])
+        book.save(file)
 
 
 WRITERS: dict[str, Callable[[Path, Sequence[str], Rows], None]] = {
