@@ -1,9 +1,11 @@
-# Short synthetic reviews, to try the pipeline with no data download.
+# @package _global_
+# Short synthetic reviews, to try the pipeline with no data download. Global, so that it can pick the backbone.
 defaults:
-  - custom
+  - custom@task
   - _self_
   - override /backbone: bert_tiny
 
-name: demo
-synthetic: true
-primary_metric: accuracy
+task:
+  name: demo
+  synthetic: true
+  primary_metric: accuracy

@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 
 from typhoon.data.grid import HEADER_SEARCH_ROWS, filled_rows, header_index, table_in
-from typhoon.data.limits import MAX_FILE_BYTES
+from typhoon.data.limits import MAX_FILE_BYTES, MAX_ROWS
 from typhoon.data.read_options import ReadOptions
-from typhoon.data.table import Column, Table
+from typhoon.data.table import Column, Table, check_row_count
 from typhoon.errors import InputError
 
 _LINE = re.compile(r".*\n|.+")
@@ -62,6 +62,9 @@ def _yields_header(lines: list[str], separator: str, columns: Sequence[Column]) 
 def _table(
     path: Path, text: str, separator: str, quoted: bool, columns: Sequence[Column], options: ReadOptions
 ) -> Table:
+    if text.count("\n") > MAX_ROWS:  # counting rows is much quicker than keeping them
+        count = sum(any(cells) for _, cells in _rows(path, text, separator, quoted, options))
+        check_row_count(path, count - HEADER_SEARCH_ROWS)
     grid = filled_rows(str(path), _rows(path, text, separator, quoted, options))
     split = "Lines were not split" if separator == _NO_SEPARATOR else f"Fields were split at {separator!r}"
     hint = (
