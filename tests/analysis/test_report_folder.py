@@ -58,6 +58,14 @@ def test_the_forest_plot_draws_each_interval(sweep_report):
     }
 
 
+def test_a_long_forest_plot_keeps_to_the_baselines(report_on):
+    maskers = [*"abcdefghi", "random"]
+    report = report_on(*(arm(masker, [0.5, 0.5 + index / 100]) for index, masker in enumerate(maskers)))
+    labels = [label.get_text() for label in report.figures()["forest"].axes[0].get_yticklabels()]
+    assert len(report.comparisons) == 45
+    assert labels[1:] == [f"{masker} \N{MINUS SIGN} random" for masker in maskers[:-1]]
+
+
 def test_a_report_without_scores_leaves_nothing_of_an_earlier_one(report_on, sweep_page, tmp_path_factory):
     folder = shutil.copytree(sweep_page.parent, tmp_path_factory.mktemp("again") / "report")
     page = write_report(report_on(arm("random", [None], primary_metric=None)), folder)

@@ -93,6 +93,6 @@ def spread_figure(cells: list[Cell]) -> Figure | None:
         for split, colour in zip(cell.splits, (BLUE, ORANGE, GREEN), strict=False):
             mean, sd = table[f"{split}_mean"], table[f"{split}_sd"]
             right.errorbar(spreads, mean, yerr=sd, fmt="o-", color=colour, capsize=3, label=split)
-        right.set(xlabel="spread", ylabel=cell.metric or "not fine-tuned", xticks=spreads)
+        right.set(xlabel="spread", ylabel=cell.metric, xticks=spreads, visible=bool(cell.splits))
     legend_below(figure)
     return figure

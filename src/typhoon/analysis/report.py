@@ -41,7 +41,7 @@ class Report:
     def extent(self) -> str:
         counts = {
             "run": sum(len(cell.runs) for cell in self.cells),
-            "task": len({cell.task for cell in self.cells}),
+            "task": len({cell.runs[0].task for cell in self.cells}),
             "backbone": len({cell.backbone for cell in self.cells}),
             "comparison": len(self.comparisons),
         }

@@ -54,11 +54,7 @@ def _draw_split(panel: Axes, cell: Cell, split: str, offset: float, colour: str)
 
 @rc_context(STYLE)
 def forest_figure(comparisons: list[Comparison]) -> Figure | None:
-    if len(comparisons) > FOREST_ROWS:
-        against_baselines = [
-            pair for pair in comparisons if pair.primary or pair.b.masker in (RANDOM, NO_MLM)
-        ]
-        comparisons = (against_baselines or comparisons)[: 3 * FOREST_ROWS]
+    comparisons = _forest_selection(comparisons)
     if not comparisons:
         return None
     rows: list[str | Comparison] = []
@@ -89,6 +85,17 @@ def forest_figure(comparisons: list[Comparison]) -> Figure | None:
     panel.locator_params("x", nbins=7)
     legend_below(figure)
     return figure
+
+
+def _forest_selection(comparisons: list[Comparison]) -> list[Comparison]:
+    """Of a long list, those with an interval and a baseline. Never chosen by their result."""
+    if len(comparisons) <= FOREST_ROWS:
+        return comparisons
+    baselines = (RANDOM, NO_MLM)
+    chosen = [
+        pair for pair in comparisons if pair.primary or (pair.test.testable and pair.b.masker in baselines)
+    ]
+    return (chosen or comparisons)[: 3 * FOREST_ROWS]
 
 
 def _forest_heading(pair: Comparison) -> str:

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -49,6 +50,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         page = write_report(report, args.out)
     except (InputError, OSError) as error:
         parser.exit(1, f"typhoon-report: {error}\n")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     print(report.summary())
     for note in report.notes[:_NOTES_SHOWN]:
         print(f"Note: {note}")
