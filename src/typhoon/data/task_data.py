@@ -14,7 +14,9 @@ class Split:
 
 @dataclass(frozen=True)
 class TaskData:
-    splits: dict[str, Split]  # "train" and "validation", then others; a name that starts with "test" is a test
+    splits: dict[
+        str, Split
+    ]  # "train" and "validation", then others; a name that starts with "test" is a test
     classes: tuple[str, ...]  # empty for regression; with two, the second is the positive class
     notes: list[str] = field(default_factory=list)  # for the summary: rows skipped and why, a split made here
 

@@ -1,0 +1,37 @@
+"""Masking strategies, as Lightning callbacks, and their parts."""
+
+from typhoon.masking.calibration import Calibration, MinMax, Rank, calibrate, kl_from_uniform
+from typhoon.masking.corruption import BertCorruption, Corruption, MaskOnly, mask_positions
+from typhoon.masking.estimators import Estimator, MovingAverage, ShrunkMean
+from typhoon.masking.per_type import PerTypeMasking
+from typhoon.masking.random import RandomMasking
+from typhoon.masking.signals import Loss, PickedSaliency, Signal, SignedSaliency
+from typhoon.masking.strategy import MaskingStrategy
+from typhoon.masking.typhoon import Typhoon
+from typhoon.masking.vocabulary import Vocabulary
+from typhoon.masking.whole_word import WholeWordMasking
+
+__all__ = [
+    "BertCorruption",
+    "Calibration",
+    "Corruption",
+    "Estimator",
+    "Loss",
+    "MaskOnly",
+    "MaskingStrategy",
+    "MinMax",
+    "MovingAverage",
+    "PerTypeMasking",
+    "PickedSaliency",
+    "RandomMasking",
+    "Rank",
+    "ShrunkMean",
+    "Signal",
+    "SignedSaliency",
+    "Typhoon",
+    "Vocabulary",
+    "WholeWordMasking",
+    "calibrate",
+    "kl_from_uniform",
+    "mask_positions",
+]

@@ -1,0 +1,1 @@
+"""The shared backbone, the two LightningModules, and the fast path under them."""

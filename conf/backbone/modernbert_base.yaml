@@ -1,0 +1,5 @@
+name: modernbert_base
+preset_path: answerdotai/ModernBERT-base
+path: ${.preset_path}  # any hub id or folder
+mlm_learning_rate: 5.0e-5
+finetune_learning_rate: 2.0e-5

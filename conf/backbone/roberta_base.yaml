@@ -1,0 +1,5 @@
+name: roberta_base
+preset_path: FacebookAI/roberta-base
+path: ${.preset_path}  # any hub id or folder
+mlm_learning_rate: 5.0e-5
+finetune_learning_rate: 2.0e-5

@@ -1,0 +1,2 @@
+# One job after another.
+engine: serial

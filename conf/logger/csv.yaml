@@ -1,0 +1,2 @@
+_target_: lightning.pytorch.loggers.CSVLogger
+name: csv

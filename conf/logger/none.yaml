@@ -1,0 +1,2 @@
+# result.json still holds the curves.
+_target_: null

@@ -1,0 +1,5 @@
+_target_: typhoon.runs.wandb_logger.WandbRunLogger
+project: typhoon
+entity: null
+group: ${experiment.name}
+mode: null  # online or offline. null follows WANDB_MODE, and is offline with no API key

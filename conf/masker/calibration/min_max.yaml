@@ -1,0 +1,2 @@
+_target_: typhoon.masking.MinMax
+spread: ${delta.spread}

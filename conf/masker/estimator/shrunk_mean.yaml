@@ -1,0 +1,2 @@
+_target_: typhoon.masking.ShrunkMean
+prior_count: 5  # positions at the overall mean that each type starts with

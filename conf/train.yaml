@@ -1,0 +1,79 @@
+defaults:
+  - _self_
+  - backbone: distilbert
+  - task: mrpc
+  - delta: default
+  - masker: typhoon
+  - corruption: mask_only
+  - trainer: default
+  - logger: csv
+  - launcher: serial
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0
+output_root: outputs
+data_root: null  # a folder with glue/mrpc, glue/cola, science/scierc, ... to use in place of the hub
+dry_run: false  # list the jobs, and say which are done
+
+mlm:
+  epochs: 3
+  max_steps: null
+  batch_size: 16  # per optimiser step, over all devices
+  learning_rate: ${backbone.mlm_learning_rate}
+  weight_decay: 0.01
+  warmup: 0.06  # share of the steps; a linear decay follows
+  clip_norm: 1.0
+  extra_text: []  # files of unlabelled text
+  extra_text_column: null  # in a table. null is "text"
+
+finetune:
+  epochs: 3  # 0 runs the MLM phase alone
+  max_steps: null
+  batch_size: 16
+  learning_rate: ${backbone.finetune_learning_rate}
+  weight_decay: 0.01
+  warmup: 0.06
+  clip_norm: 1.0
+
+evaluate:
+  test: true  # false while tuning
+  batch_size: 32
+
+export:
+  model: true
+  adapted_model: false  # always written when there is no fine-tuning
+
+checkpoint:
+  every_seconds: 300
+
+# How the work is done. These are no part of a run's identity.
+speed:
+  fast_path: true  # false takes the stock padded path
+  fixed_shapes: false  # pad batches to a few shapes
+  compile: null  # a torch.compile mode, such as default or reduce-overhead. Implies fixed_shapes
+  threads: null  # null is PyTorch's choice
+  loader_workers: 0
+  cache_dir: ${output_root}/.cache  # tokenised text
+
+experiment:
+  name: null
+  primary: null  # [a, b]: one comparison, declared before the runs
+
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${output_root}/.sweeps/${now:%Y-%m-%d_%H-%M-%S_%f}
+    subdir: .
+  sweeper:
+    _target_: hydra_plugins.typhoon_sweeper.TyphoonSweeper
+  help:
+    app_name: typhoon-train
+    header: |
+      Continue MLM training with a masking strategy, fine-tune a classifier, and score it.
+
+        typhoon-train task=demo
+        typhoon-train -m task=mrpc backbone=bert_tiny masker=none,random,typhoon seed=0,1,2

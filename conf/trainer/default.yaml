@@ -1,0 +1,9 @@
+# Arguments of lightning.Trainer, apart from tf32.
+accelerator: auto  # a CUDA GPU if there is one, else the CPU
+devices: 1  # more than one is DDP. auto is every GPU, or two CPU ranks
+precision: 32-true  # or bf16-mixed, or 16-mixed on a GPU
+tf32: false
+deterministic: false  # a GPU needs true for exact repeats
+accumulate_grad_batches: 1  # splits each step's batch, to save memory
+log_every_n_steps: 20
+enable_progress_bar: true

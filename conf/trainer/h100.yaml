@@ -1,0 +1,5 @@
+defaults: [default, _self_]
+
+accelerator: gpu
+precision: bf16-mixed
+tf32: true

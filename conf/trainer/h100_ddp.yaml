@@ -1,0 +1,3 @@
+defaults: [h100, _self_]
+
+devices: auto

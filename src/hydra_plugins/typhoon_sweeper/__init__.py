@@ -1,0 +1,13 @@
+"""Hydra takes a sweeper from this namespace only, and imports all of it in every Hydra program."""
+
+from typing import Any
+
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+
+
+class TyphoonSweeper(BasicSweeper):
+    def sweep(self, arguments: list[str]) -> Any:
+        from typhoon.sweeps.sweep import sweep
+
+        assert self.config is not None and self.launcher is not None and self.hydra_context is not None
+        sweep(self.config, self._parse_config() + arguments, self.hydra_context.config_loader, self.launcher)

@@ -1,0 +1,46 @@
+"""What the loader, the maskers and the models pass to each other."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+
+@dataclass
+class Batch:
+    """B sequences end to end in one row of T tokens, with no padding between them.
+
+    Filler keeps shapes few: tokens after the last sequence, and sequences that are not `counted`.
+    It is never maskable and adds nothing to a loss or a score.
+    """
+
+    token_ids: Tensor  # [T] the original tokens
+    type_ids: Tensor | None  # [T] which text of a pair, if the tokenizer tells
+    rows: Tensor  # [T] the sequence that a token belongs to, below B
+    positions: Tensor  # [T] its place in that sequence
+    words: Tensor  # [T] the number of its word in that sequence, counted through both texts of a pair
+    maskable: Tensor  # [T] bool
+    lengths: Tensor  # [B]
+    example_ids: Tensor  # [B] row numbers in the corpus
+    counted: Tensor  # [B] bool
+    labels: Tensor | None  # [B]
+    width: int  # at least the longest length
+    epoch: int
+    # A masker replaces these two:
+    inputs: Tensor  # [T] the tokens that the model sees
+    picked: Tensor  # [T] bool, the positions in the MLM loss
+
+    def to(self, device: torch.device, non_blocking: bool = False) -> Self:
+        moved = {
+            name: value.to(device, non_blocking=non_blocking) if isinstance(value, Tensor) else value
+            for name, value in vars(self).items()
+        }
+        return type(self)(**moved)
+
+    def padded_index(self) -> tuple[Tensor, Tensor]:
+        """Two [B, width] tensors: where each padded place is found in the row, and whether it is real."""
+        places = torch.arange(self.width, device=self.lengths.device)
+        real = places < self.lengths[:, None]
+        starts = self.lengths.cumsum(0) - self.lengths
+        return starts[:, None] + places * real, real

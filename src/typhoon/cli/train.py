@@ -1,0 +1,57 @@
+"""typhoon-train: one run, or with -m a sweep."""
+
+import logging
+import signal
+import sys
+from pathlib import Path
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from hydra_plugins.typhoon_sweeper import TyphoonSweeper
+from typhoon.errors import InputError
+from typhoon.runs.console import print_messages
+from typhoon.runs.job import plan
+from typhoon.runs.processes import ProcessError
+from typhoon.runs.record import describe
+from typhoon.runs.run import execute
+from typhoon.sweeps.member import run_member
+from typhoon.sweeps.outcomes import Outcome
+
+log = logging.getLogger(__name__)
+
+
+def main() -> None:
+    Plugins.instance().register(TyphoonSweeper)  # an editable install hides it from Hydra's own search
+    print_messages()
+    try:
+        hydra.main(config_path="pkg://typhoon.conf", config_name="train", version_base="1.3")(_job)()
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. The same command goes on from the last checkpoint.")
+
+
+def _job(config: DictConfig) -> Outcome | None:
+    print_messages()
+    if HydraConfig.get().mode is RunMode.MULTIRUN:
+        return run_member(config, Path(HydraConfig.get().runtime.output_dir))
+    try:
+        _single_run(config)
+    except (InputError, ProcessError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except SystemExit as stop:  # Lightning answers SIGTERM with status 0
+        sys.exit(stop.code or 128 + signal.SIGTERM)
+    return None
+
+
+def _single_run(config: DictConfig) -> None:
+    job = plan(config)
+    if job.config["launcher"]["engine"] != "serial":
+        raise InputError(f"launcher={job.config['launcher']['engine']} runs sweeps. Add -m to the command.")
+    if job.config["dry_run"]:
+        log.info(f"{'already done' if job.folder.is_finished() else 'to do'}: {job.folder.path}")
+    elif not execute(job):
+        log.info("This run is already done, so it is skipped. To repeat it, delete its folder.")
+        log.info(describe(job.folder.read_record(), job.folder))

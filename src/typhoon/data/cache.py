@@ -1,0 +1,43 @@
+"""Keeps tokenised text on disk, under a hash of everything that it depends on."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from typhoon.data.corpus import Corpus
+from typhoon.data.tokenise import Texts, tokenise
+from typhoon.files import replacing
+
+LAYOUT_VERSION = 1  # raise it when `tokenise` changes its output
+
+
+class CorpusCache:
+    def __init__(self, folder: Path, tokenizer: Any, max_length: int, never_mask: Sequence[str]) -> None:
+        self.folder = folder
+        self.tokenizer = tokenizer
+        self.max_length = max_length
+        self.never_mask = list(never_mask)
+        self._recipe = [
+            LAYOUT_VERSION,
+            tokenizer.backend_tokenizer.to_str(),
+            sorted(tokenizer.all_special_ids),
+            tokenizer.model_input_names,
+            tokenizer.truncation_side,
+            max_length,
+            self.never_mask,
+        ]
+
+    def tokenised(self, texts: Texts, windows: bool = False) -> Corpus:
+        key = hashlib.sha256(json.dumps([self._recipe, windows, texts]).encode()).hexdigest()[:32]
+        path = self.folder / f"{key}.npz"
+        if path.exists():
+            with np.load(path) as arrays:
+                return Corpus(**arrays)
+        corpus = tokenise(texts, self.tokenizer, self.max_length, self.never_mask, windows)
+        with replacing(path) as partial:
+            np.savez(partial, **vars(corpus))
+        return corpus

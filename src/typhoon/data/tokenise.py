@@ -1,0 +1,93 @@
+"""Texts to a `Corpus`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from typhoon.data.corpus import Corpus
+
+# The tokenizer's own output takes hundreds of bytes a token, so it is packed a chunk at a time.
+CHUNK_CHARACTERS = 500_000
+
+Texts = Sequence[tuple[str, ...]]
+
+
+def tokenise(
+    texts: Texts, tokenizer: Any, max_length: int, never_mask: Sequence[str] = (), windows: bool = False
+) -> Corpus:
+    """A row is one text or a pair. A long row is truncated or, with `windows`, cut into several sequences.
+
+    Special tokens are not maskable, nor are the tokens that cover a `never_mask` string.
+    """
+    protected = _pattern(never_mask) if never_mask else None
+    parts = [_tokenise_chunk(chunk, tokenizer, max_length, protected, windows) for chunk in _chunks(texts)]
+    return Corpus.concatenate(parts)
+
+
+def _chunks(texts: Texts) -> Iterator[Texts]:
+    start = characters = 0
+    for end, row in enumerate(texts, 1):
+        characters += sum(map(len, row))
+        if characters >= CHUNK_CHARACTERS or end == len(texts):
+            yield texts[start:end]
+            start, characters = end, 0
+
+
+def _pattern(strings: Sequence[str]) -> re.Pattern[str]:
+    """Matches any of the strings in any case, but not as a part of a longer word."""
+    edge = r"(?:(?<!\w)|(?!\w))"
+    options = "|".join(re.escape(string) for string in sorted(map(str, strings), key=len, reverse=True))
+    return re.compile(f"{edge}(?:{options}){edge}", re.IGNORECASE)
+
+
+def _tokenise_chunk(
+    texts: Texts, tokenizer: Any, max_length: int, protected: re.Pattern[str] | None, windows: bool
+) -> Corpus:
+    columns = [list(column) for column in zip(*texts, strict=True)]
+    output = tokenizer(
+        *columns,
+        truncation=True,
+        max_length=max_length,
+        return_overflowing_tokens=windows,
+        return_attention_mask=False,
+    )
+    encodings = output.encodings
+    token_ids = np.fromiter(chain.from_iterable(output["input_ids"]), np.int32)
+    maskable = ~np.isin(token_ids, tokenizer.all_special_ids)
+    if protected:
+        sources = output["overflow_to_sample_mapping"] if windows else range(len(texts))
+        covered = [[_covered(text, protected) for text in row] for row in texts]
+        flags = (_covering(encoding, covered[row]) for encoding, row in zip(encodings, sources, strict=True))
+        maskable &= ~np.fromiter(chain.from_iterable(flags), np.bool_)
+    return Corpus(
+        token_ids=token_ids,
+        type_ids=np.fromiter(chain.from_iterable(output.get("token_type_ids", [])), np.int8),
+        words=np.fromiter(chain.from_iterable(map(_word_numbers, encodings)), np.int32),
+        maskable=maskable,
+        lengths=np.array([len(encoding) for encoding in encodings], np.int64),
+        truncated=np.array([not windows and bool(encoding.overflowing) for encoding in encodings]),
+    )
+
+
+def _word_numbers(encoding: Any) -> Iterator[int]:
+    """The tokenizer's word ids restart in a pair's second text; these go on. A special token is a word."""
+    number, previous = -1, None
+    for word, text in zip(encoding.word_ids, encoding.sequence_ids, strict=True):
+        number += word is None or (word, text) != previous
+        previous = word, text
+        yield number
+
+
+def _covered(text: str, pattern: re.Pattern[str]) -> bytearray:
+    characters = bytearray(len(text))
+    for match in pattern.finditer(text):
+        characters[match.start() : match.end()] = b"\1" * len(match[0])
+    return characters
+
+
+def _covering(encoding: Any, covered: list[bytearray]) -> Iterator[bool]:
+    for text, (start, end) in zip(encoding.sequence_ids, encoding.offsets, strict=True):
+        yield text is not None and 1 in covered[text][start:end]

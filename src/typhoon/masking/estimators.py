@@ -1,0 +1,53 @@
+"""Typhoon's second part: from each step's estimates to a running weight per token type."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+
+class Estimator(Protocol):
+    """Its state is one tensor that the masker holds, so that it is moved and saved with the masker."""
+
+    def initial_state(self, types: int) -> Tensor: ...
+
+    def update(self, state: Tensor, estimate: Tensor, evidence: Tensor) -> Tensor:
+        """The next state. `evidence` counts the positions behind each type's estimate, and may be 0."""
+
+    def weights(self, state: Tensor) -> Tensor:
+        """0 for a type of which nothing is known."""
+
+
+@dataclass(frozen=True)
+class MovingAverage:
+    """The paper's. `ema` is the weight of the newest estimate."""
+
+    ema: float = 0.8
+
+    def initial_state(self, types: int) -> Tensor:
+        return torch.zeros(types, dtype=torch.float64)
+
+    def update(self, state: Tensor, estimate: Tensor, evidence: Tensor) -> Tensor:
+        return state.lerp(estimate, evidence.clamp_max(1).mul_(self.ema))
+
+    def weights(self, state: Tensor) -> Tensor:
+        return state
+
+
+@dataclass(frozen=True)
+class ShrunkMean:
+    """The mean over all positions so far, as if each type had `prior_count` more at the overall mean."""
+
+    prior_count: float = 5.0
+
+    def initial_state(self, types: int) -> Tensor:
+        return torch.zeros(2, types, dtype=torch.float64)
+
+    def update(self, state: Tensor, estimate: Tensor, evidence: Tensor) -> Tensor:
+        return state + torch.stack([estimate * evidence, evidence])
+
+    def weights(self, state: Tensor) -> Tensor:
+        sums, counts = state
+        prior = self.prior_count * sums.sum() / counts.sum()
+        return torch.where(counts > 0, (sums + prior) / (counts + self.prior_count), 0)

@@ -1,0 +1,98 @@
+"""Masking by weights that training itself reveals."""
+
+from typing import Any, Literal, Self
+
+import torch
+from lightning import Trainer
+from torch import Tensor
+
+from typhoon.batch import Batch
+from typhoon.data.corpus import Corpus
+from typhoon.masking.calibration import Calibration
+from typhoon.masking.corruption import Corruption
+from typhoon.masking.estimators import Estimator, MovingAverage
+from typhoon.masking.per_type import PerTypeMasking
+from typhoon.masking.signals import Signal, SignedSaliency
+from typhoon.masking.vocabulary import Vocabulary
+
+
+class Typhoon(PerTypeMasking):
+    """A signal per position, an estimator per type, and a calibration. The defaults are the paper's.
+
+    `counting="sequences"` counts a type once per sequence, and so does not meet the budget exactly.
+    """
+
+    def __init__(
+        self,
+        rate: float = 0.3,
+        final_rate: float | None = None,
+        signal: Signal | None = None,
+        estimator: Estimator | None = None,
+        calibration: Calibration | None = None,
+        counting: Literal["occurrences", "sequences"] = "occurrences",
+        placebo: bool = False,
+    ) -> None:
+        super().__init__(rate, final_rate, calibration, placebo)
+        self.signal = signal or SignedSaliency()
+        self.estimator = estimator or MovingAverage()
+        self.counting = counting
+
+    def prepare(
+        self, vocabulary: Vocabulary, corpus: Corpus, seed: int = 0, corruption: Corruption | None = None
+    ) -> Self:
+        super().prepare(vocabulary, corpus, seed, corruption)
+        types = len(self.types)
+        self.counts = torch.zeros_like(self.counts)  # of the tokens seen so far
+        self.state = self.estimator.initial_state(types)
+        # This step's signal sums (unpicked, picked), position counts (likewise), and frequency counts.
+        self._step = torch.zeros(5, types, dtype=torch.float64)
+        return self
+
+    def weights(self) -> tuple[Tensor, Tensor]:
+        weights = self.estimator.weights(self.state)
+        return weights, weights.bool()
+
+    def observe(self, batch: Batch, signal: Tensor) -> None:
+        """Adds a masked batch's [T] signal to the step's sums."""
+        types = self.index_of.take(batch.token_ids)
+        maskable = batch.maskable.double()
+        sides = types.add(batch.picked, alpha=len(self.types))
+        self._step[:4].view(2, -1).index_add_(1, sides, torch.stack([signal * maskable, maskable]))
+        if self.counting == "sequences":
+            keys, order = torch.where(batch.maskable, batch.rows * len(self.types) + types, -1).sort()
+            is_first = keys != torch.nn.functional.pad(keys[:-1], (1, 0), value=-1)
+            self._step[4].index_add_(0, types[order], is_first.double())
+        else:
+            self._step[4].index_add_(0, types, maskable)
+
+    def advance(self, usable: Tensor | None = None) -> None:
+        """Ends a step. Its signal is dropped if the scalar `usable` is false."""
+        sums, positions, counts = self._step[:2], self._step[2:4], self._step[4]
+        estimate, evidence = self.signal.per_type(sums.div_(positions.clamp_min(1)), positions)
+        state = self.estimator.update(self.state, estimate, evidence)
+        self.state = state if usable is None else torch.where(usable, state, self.state)
+        self.counts += counts
+        self._step.zero_()
+        self.forget_rates()
+
+    def on_train_batch_start(self, trainer: Trainer, pl_module: Any, batch: Batch, batch_idx: int) -> None:
+        super().on_train_batch_start(trainer, pl_module, batch, batch_idx)
+        self._batch = batch
+
+    def on_after_backward(self, trainer: Trainer, pl_module: Any) -> None:
+        self.observe(self._batch, self.signal.at_positions(self._batch, pl_module.trace))
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Batch, batch_idx: int
+    ) -> None:
+        if pl_module.step_ended:
+            self._step = pl_module.sum_over_ranks(self._step)
+            self.advance(pl_module.gradient_norm < torch.inf if pl_module.scales_loss else None)
+        super().on_train_batch_end(trainer, pl_module, outputs, batch, batch_idx)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {"state": self.state, "counts": self.counts}
+
+    def load_state_dict(self, state_dict: dict[str, Tensor]) -> None:
+        self.state, self.counts = state_dict["state"], state_dict["counts"]
+        self.forget_rates()

@@ -1,0 +1,185 @@
+"""What the two phases share: the optimiser, a step that ignores how it was split, and the history."""
+
+import math
+import statistics
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from lightning import LightningModule
+from torch import Tensor
+from transformers import PreTrainedModel, get_linear_schedule_with_warmup
+
+from typhoon.batch import Batch
+from typhoon.errors import InputError
+from typhoon.models.packed_path import PackedPath, has_fast_path
+from typhoon.models.padded_path import PaddedPath
+from typhoon.seeds import stream_seed
+
+# Backward runs on a batch's summed loss over this, since the step's number of targets is not yet known.
+# It is near a usual number, which keeps float16 in range, and a power of two, which rounds nothing.
+NOMINAL_TARGETS = 256
+
+
+@dataclass(frozen=True)
+class Optimisation:
+    steps: int
+    learning_rate: float
+    weight_decay: float = 0.01
+    warmup: float = 0.06
+    clip_norm: float | None = 1.0
+
+
+@dataclass
+class History:
+    curve: list[dict[str, float]] = field(default_factory=list)
+    validation: list[dict[str, float]] = field(default_factory=list)
+    step_seconds: list[float] = field(default_factory=list)
+    # Sums of the loss, the targets and the candidates for a target: in all, and since the curve's last point.
+    totals: Tensor = field(default_factory=lambda: torch.zeros(2, 3, dtype=torch.float64))
+
+
+class Phase(LightningModule):
+    """A subclass gives `summed_loss`. Any split of a step over ranks and batches gives the same gradient."""
+
+    name: str
+
+    def __init__(
+        self, model: PreTrainedModel, optimisation: Optimisation, seed: int = 0, fast_path: bool = True
+    ) -> None:
+        super().__init__()
+        self.model = model.train()  # from_pretrained returns eval mode, and Lightning would leave it
+        self.path = PackedPath(model) if fast_path and has_fast_path(model) else PaddedPath(model)
+        self.optimisation = optimisation
+        self.seed = seed
+        self.history = History()
+        self.step_ended = False  # whether the latest batch ended an optimiser step
+        self.gradient_norm = torch.zeros(())  # of that step; not finite after a float16 overflow
+        self._step_sums: list[Tensor] = []
+        self._step_started = 0.0
+
+    def summed_loss(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """The loss summed over the batch's targets, their number, and how many could have been targets."""
+        raise NotImplementedError
+
+    def curve_point(self, loss: float, targets: float, candidates: float) -> dict[str, float]:
+        return {"loss": loss / max(targets, 1)}
+
+    @property
+    def scales_loss(self) -> bool:
+        """Whether a float16 scaler is at work, which skips the steps that overflow."""
+        return getattr(self.trainer.precision_plugin, "scaler", None) is not None
+
+    def configure_optimizers(self) -> Any:
+        settings, parameters = self.optimisation, list(self.parameters())
+        optimizer = torch.optim.AdamW(
+            [
+                {"params": [p for p in parameters if p.ndim > 1], "weight_decay": settings.weight_decay},
+                {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
+            ],
+            lr=settings.learning_rate,
+            # A fused step unscales float16 gradients itself, which is too late for clipping.
+            fused=not self.scales_loss,
+        )
+        warmup = math.ceil(settings.warmup * settings.steps)
+        schedule = get_linear_schedule_with_warmup(optimizer, warmup, settings.steps)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
+        return batch if device.type == "cpu" else batch.to(device, non_blocking=True)
+
+    def on_train_start(self) -> None:
+        self.history.totals = self.history.totals.to(self.device)
+        self._step_started = time.perf_counter()
+
+    def on_train_epoch_start(self) -> None:
+        self._step_started = time.perf_counter()
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        self.step_ended = False
+        self._seed_dropout(batch.epoch, batch_idx)
+        loss, targets, candidates = self.summed_loss(batch)
+        self._step_sums.append(torch.stack([loss.detach().double(), targets, candidates]))
+        return loss / NOMINAL_TARGETS
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        sums = self.sum_over_ranks(torch.stack(self._step_sums).sum(0))
+        self._step_sums.clear()
+        self.history.totals += sums
+        # Lightning has divided by the accumulation, and DDP by the ranks.
+        divided_by = NOMINAL_TARGETS * self.trainer.accumulate_grad_batches * self.trainer.world_size
+        self._scale_and_clip(optimizer, divided_by / sums[1].clamp_min(1))
+        self.step_ended = True
+
+    def on_train_batch_end(self, outputs: Any, batch: Batch, batch_idx: int) -> None:
+        if not self.step_ended:
+            return
+        if self.global_step == self.optimisation.steps:
+            self.trainer.should_stop = True  # unlike max_steps, this still validates
+        if self.logs_this_step():
+            self._extend_curve()
+        now = time.perf_counter()
+        self.history.step_seconds.append(now - self._step_started)
+        self._step_started = now
+
+    def logs_this_step(self) -> bool:
+        step = self.global_step
+        return step % self.trainer.log_every_n_steps == 0 or step == self.optimisation.steps  # type: ignore[attr-defined]
+
+    def report(self, values: dict[str, float]) -> None:
+        """Logs on this phase's own step axis. It bypasses `self.log`, which costs time on every step."""
+        named = {f"{self.name}/{key}": value for key, value in {"step": self.global_step, **values}.items()}
+        for logger in self.loggers:
+            logger.log_metrics(named, step=self.global_step)
+
+    def record_validation(self, values: dict[str, float]) -> None:
+        epoch = self.current_epoch + 1 if self.global_step else 0
+        self.history.validation.append({"step": self.global_step, "epoch": epoch, **values})
+        self.report({f"validation_{key}": value for key, value in values.items()})
+
+    def sum_over_ranks(self, tensor: Tensor) -> Tensor:
+        return self.trainer.strategy.reduce(tensor, reduce_op="sum")
+
+    def summary(self) -> dict[str, Any]:
+        seconds = self.history.step_seconds
+        return {
+            "steps": len(seconds),
+            "median_step_seconds": statistics.median(seconds) if seconds else None,
+            "curve": self.history.curve,
+            "validation": self.history.validation,
+        }
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["history"] = vars(self.history)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history = History(**checkpoint["history"])
+
+    def _seed_dropout(self, epoch: int, batch_idx: int) -> None:
+        """A stream per batch: arms with one seed share their dropout, and a checkpoint needs no RNG state."""
+        seed = stream_seed(self.seed, "dropout", self.name, epoch, batch_idx, self.global_rank)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+        else:
+            torch.default_generator.manual_seed(seed)
+
+    def _scale_and_clip(self, optimizer: torch.optim.Optimizer, scale: Tensor) -> None:
+        gradients = [
+            p.grad for group in optimizer.param_groups for p in group["params"] if p.grad is not None
+        ]
+        self.gradient_norm = torch.nn.utils.get_total_norm(gradients) * scale
+        if self.optimisation.clip_norm is not None:
+            scale = scale * (self.optimisation.clip_norm / (self.gradient_norm + 1e-6)).clamp_max(1)
+        torch._foreach_mul_(gradients, scale.to(gradients[0].dtype))
+
+    def _extend_curve(self) -> None:
+        point = self.curve_point(*self.history.totals[1].tolist())
+        self.history.totals[1] = 0
+        if not math.isfinite(point["loss"]):
+            raise InputError(
+                f"The loss is {point['loss']} at step {self.global_step}: training diverged. "
+                f"Lower {self.name}.learning_rate."
+            )
+        self.history.curve.append({"step": self.global_step, **point})
+        self.report(point)

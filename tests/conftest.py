@@ -1,0 +1,57 @@
+import os
+
+# Before any library reads them.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", TOKENIZERS_PARALLELISM="false")
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def backbone_folder(tmp_path_factory):
+    from tests.tiny import save_backbone
+
+    return save_backbone(tmp_path_factory.mktemp("models") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def data_folder(tmp_path_factory):
+    from tests.tiny import save_task
+
+    return save_task(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture
+def tiny(backbone_folder, data_folder, tmp_path):
+    """The arguments of a run that takes about a second: 5 steps an epoch, 2 epochs a phase."""
+    return [
+        "task=custom",
+        f"task.data_dir={data_folder}",
+        "task.max_length=32",
+        f"backbone.path={backbone_folder}",
+        f"output_root={tmp_path / 'runs'}",
+        "mlm.epochs=2",
+        "mlm.batch_size=8",
+        "mlm.learning_rate=0.01",
+        "finetune.epochs=2",
+        "finetune.batch_size=8",
+        "finetune.learning_rate=0.01",
+        "trainer.accelerator=cpu",
+        "trainer.log_every_n_steps=2",
+        "trainer.enable_progress_bar=false",
+    ]
+
+
+@pytest.fixture
+def run(tiny):
+    """Trains in this process, and returns the run's folder."""
+    from typhoon.config import compose
+    from typhoon.runs.job import plan
+    from typhoon.runs.run import execute
+
+    def run(*overrides):
+        job = plan(compose([*tiny, *overrides]))
+        execute(job)
+        return job.folder
+
+    return run
