@@ -55,3 +55,21 @@ def run(tiny):
         return job.folder
 
     return run
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs typhoon-train in this process. Returns its exit status, output and errors."""
+    from typhoon.cli.train import main
+
+    def command(*arguments):
+        monkeypatch.setattr("sys.argv", ["typhoon-train", *arguments])
+        capsys.readouterr()
+        try:
+            main()
+            status = 0
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return command

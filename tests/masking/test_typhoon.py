@@ -60,7 +60,7 @@ def test_the_update_matches_the_vectors():
 
 
 def literal_signals(model, batch):
-    """Feeds one-hot vectors, as the paper does. Yields each maskable position's token, flag, saliency and loss."""
+    """Feeds one-hot vectors, as the paper does. Per maskable position: token, picked, saliency, loss."""
     sources, real = batch.padded_index()
     tokens, picked = batch.token_ids[sources], batch.picked[sources] & real
     one_hot = (

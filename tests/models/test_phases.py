@@ -10,6 +10,7 @@ from typhoon.masking import MaskingStrategy, RandomMasking, Typhoon
 from typhoon.models.classification import Classification
 from typhoon.models.masked_lm import MaskedLanguageModelling
 from typhoon.models.metrics import score
+from typhoon.models.packed_path import FAMILIES
 from typhoon.models.padded_path import PaddedPath
 from typhoon.models.phase import Optimisation
 from typhoon.runs.engine import Examples
@@ -133,3 +134,18 @@ def test_regression_metrics():
         {"pearson": 25 / 645**0.5, "spearman": 1}, 1e-5
     )
     assert score(torch.ones(4, 1), targets) == {"pearson": 0, "spearman": 0}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_training_only_the_active_embeddings_equals_training_all(family):
+    train = Examples(tiny.corpus(["the cat", "a dog sat", "the dog", "a cat"]), [0, 1, 0, 1])
+    unseen = Examples(tiny.corpus(["good cats ran", "bad mat"]), [0, 1])
+
+    def trained(**options):
+        plan = Optimisation(6, 0.05, weight_decay=0.5)
+        phase = Classification(classifier(family=family), plan, "accuracy", **options)
+        tiny.engine().fit(phase, train, unseen, 2)
+        return phase.model.state_dict(), phase.best["logits"]
+
+    fast = trained(training_tokens=torch.from_numpy(train.corpus.token_ids))
+    torch.testing.assert_close(fast, trained(fast_path=False), rtol=1e-5, atol=1e-6)

@@ -2,11 +2,10 @@
 
 import argparse
 import math
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from typhoon.errors import InputError
+from typhoon.cli.command import add_read_options, plain_errors, read_options
 
 _NOTES_SHOWN = 8
 
@@ -27,13 +26,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         type=float,
         help="the smallest difference that matters, in the scores' units (default: 0.01)",
     )
-    reading = parser.add_argument_group("reading a file of scores")
-    reading.add_argument("--encoding", help="default: utf-8")
-    reading.add_argument("--separator", help="comma, semicolon, tab, pipe or one character")
-    reading.add_argument(
-        "--quoting", choices=["true", "false"], help="whether quotation marks enclose fields"
-    )
-    reading.add_argument("--sheet", help="the sheet of an .xlsx file")
+    add_read_options(parser)
     args = parser.parse_args(argv)
     if args.margin is not None and not 0 < args.margin < math.inf:
         parser.error("--margin must be a number above 0")
@@ -41,16 +34,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     # Imported late, so that --help is quick.
     from typhoon.analysis.report import analyse
     from typhoon.analysis.report_folder import write_report
-    from typhoon.data.tables import ReadOptions
 
-    try:
-        quoting = args.quoting and args.quoting == "true"
-        options = ReadOptions.from_task(vars(args) | {"quoting": quoting}, prefix="--")
-        report = analyse(args.source, args.margin, options)
+    with plain_errors():
+        report = analyse(args.source, args.margin, read_options(args))
         page = write_report(report, args.out)
-    except (InputError, OSError) as error:
-        parser.exit(1, f"typhoon-report: {error}\n")
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     print(report.summary())
     for note in report.notes[:_NOTES_SHOWN]:
         print(f"Note: {note}")

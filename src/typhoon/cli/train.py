@@ -12,10 +12,10 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from hydra_plugins.typhoon_sweeper import TyphoonSweeper
+from typhoon.cli.command import plain_errors
 from typhoon.errors import InputError
 from typhoon.runs.console import print_messages
 from typhoon.runs.job import plan
-from typhoon.runs.processes import ProcessError
 from typhoon.runs.record import describe
 from typhoon.runs.run import execute
 from typhoon.sweeps.member import run_member
@@ -28,7 +28,8 @@ def main() -> None:
     Plugins.instance().register(TyphoonSweeper)  # an editable install hides it from Hydra's own search
     print_messages()
     try:
-        hydra.main(config_path="pkg://typhoon.conf", config_name="train", version_base="1.3")(_job)()
+        with plain_errors():
+            hydra.main(config_path="pkg://typhoon.conf", config_name="train", version_base="1.3")(_job)()
     except KeyboardInterrupt:
         sys.exit("Interrupted. The same command goes on from the last checkpoint.")
 
@@ -38,9 +39,8 @@ def _job(config: DictConfig) -> Outcome | None:
     if HydraConfig.get().mode is RunMode.MULTIRUN:
         return run_member(config, Path(HydraConfig.get().runtime.output_dir))
     try:
-        _single_run(config)
-    except (InputError, ProcessError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        with plain_errors():
+            _single_run(config)
     except SystemExit as stop:  # Lightning answers SIGTERM with status 0
         sys.exit(stop.code or 128 + signal.SIGTERM)
     return None

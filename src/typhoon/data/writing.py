@@ -3,7 +3,6 @@
 import csv
 import datetime
 import json
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -14,6 +13,7 @@ from typing import Any
 
 from typhoon.data.table import is_blank
 from typhoon.errors import InputError
+from typhoon.files import replacing
 from typhoon.spreadsheet import as_text
 
 Rows = list[Sequence[Any]]
@@ -26,14 +26,9 @@ def write_table(path: str | Path, header: Sequence[str], rows: Iterable[Sequence
     file = Path(path).expanduser()
     if (writer := WRITERS.get(file.suffix.lower())) is None:
         raise InputError(f"{file}: unknown kind of file. End its name with one of {', '.join(WRITERS)}.")
-    draft = file.with_name(f".{file.name}.{os.getpid()}.partial")
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            writer(draft, header, list(rows))
-            draft.replace(file)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(file) as partial:
+            writer(partial, header, list(rows))
     except (OSError, UnicodeError, InputError) as error:
         raise InputError(f"{file} cannot be written: {getattr(error, 'strerror', None) or error}.") from None
 

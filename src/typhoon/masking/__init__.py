@@ -4,8 +4,11 @@ from typhoon.masking.calibration import Calibration, MinMax, Rank, calibrate, kl
 from typhoon.masking.corruption import BertCorruption, Corruption, MaskOnly, mask_positions
 from typhoon.masking.estimators import Estimator, MovingAverage, ShrunkMean
 from typhoon.masking.per_type import PerTypeMasking
+from typhoon.masking.pmi import PmiMasking
 from typhoon.masking.random import RandomMasking
 from typhoon.masking.signals import Loss, PickedSaliency, Signal, SignedSaliency
+from typhoon.masking.span import SpanMasking
+from typhoon.masking.static import StaticMasking
 from typhoon.masking.strategy import MaskingStrategy
 from typhoon.masking.typhoon import Typhoon
 from typhoon.masking.vocabulary import Vocabulary
@@ -23,11 +26,14 @@ __all__ = [
     "MovingAverage",
     "PerTypeMasking",
     "PickedSaliency",
+    "PmiMasking",
     "RandomMasking",
     "Rank",
     "ShrunkMean",
     "Signal",
     "SignedSaliency",
+    "SpanMasking",
+    "StaticMasking",
     "Typhoon",
     "Vocabulary",
     "WholeWordMasking",

@@ -25,5 +25,5 @@ def _shift_right(state: Tensor, bits: int) -> Tensor:
 
 
 def draw(seed: int, stream: str, batch: Batch, places: Tensor) -> Tensor:
-    """[T] numbers that depend on the seed, stream, epoch, example and place alone. Equal places draw alike."""
+    """[T] numbers that depend on the seed, stream, epoch, example and place alone."""
     return uniform(stream_seed(seed, stream, batch.epoch), batch.example_ids[batch.rows], places)

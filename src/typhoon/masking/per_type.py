@@ -21,7 +21,7 @@ PLACEBO_GROUP = 8  # types that are neighbours by frequency and swap weights
 class PerTypeMasking(MaskingStrategy):
     """A subclass gives `weights`, and calls `forget_rates` when they or `counts` change.
 
-    Tensors cover `types`, the token ids that are maskable in the corpus, which are far fewer than the vocabulary.
+    Tensors cover `types`, the ids that are maskable in the corpus: far fewer than the vocabulary.
     A `placebo` shuffles the weights among types of like frequency: as uneven, but knowing nothing.
     """
 
@@ -71,9 +71,7 @@ class PerTypeMasking(MaskingStrategy):
         return float(kl_from_uniform(self.rates(), self.counts, self.rate))
 
     def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
-        for name, value in list(vars(self).items()):
-            if isinstance(value, Tensor):
-                setattr(self, name, value.to(pl_module.device))
+        super().on_train_start(trainer, pl_module)
         self.forget_rates()
 
     def on_train_batch_end(

@@ -47,6 +47,11 @@ class MaskingStrategy(Callback):
         batch.inputs = torch.where(batch.picked, self.corruption.replacements(batch), batch.token_ids)
         return batch
 
+    def on_train_start(self, trainer: Trainer, pl_module: Any) -> None:
+        for name, value in list(vars(self).items()):
+            if isinstance(value, Tensor):
+                setattr(self, name, value.to(pl_module.device))
+
     def on_train_batch_start(self, trainer: Trainer, pl_module: Any, batch: Batch, batch_idx: int) -> None:
         progress = trainer.global_step / max(pl_module.optimisation.steps - 1, 1)
         self.rate = self.first_rate + (self.final_rate - self.first_rate) * progress

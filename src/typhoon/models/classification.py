@@ -8,7 +8,9 @@ from torch.nn import functional
 from transformers import PreTrainedModel
 
 from typhoon.batch import Batch
+from typhoon.models.active_embedding import ActiveEmbedding
 from typhoon.models.metrics import score
+from typhoon.models.packed_path import PackedPath
 from typhoon.models.phase import Optimisation, Phase
 
 
@@ -24,8 +26,12 @@ class Classification(Phase):
         primary_metric: str,
         seed: int = 0,
         fast_path: bool = True,
+        training_tokens: Tensor | None = None,
     ) -> None:
+        """With the ids of all `training_tokens`, the fast path spares the optimiser the other embeddings."""
         super().__init__(model, optimisation, seed, fast_path)
+        if training_tokens is not None and isinstance(self.path, PackedPath):
+            model.set_input_embeddings(ActiveEmbedding(model.get_input_embeddings(), training_tokens.long()))
         self.primary_metric = primary_metric
         self.best: dict[str, Any] = {}  # that epoch's number, score, weights and validation logits
         self.test_logits = torch.empty(0)  # of the latest `trainer.test`, in the corpus's order
@@ -52,6 +58,7 @@ class Classification(Phase):
         logits, labels = self._gather_outputs()
         scores = score(logits, labels)
         self.record_validation(scores)
+        self.report({"validation_score": scores[self.primary_metric]})
         if not self.best or scores[self.primary_metric] > self.best["score"]:
             weights = {name: weight.to("cpu", copy=True) for name, weight in self.model.state_dict().items()}
             self.best = {
@@ -62,7 +69,10 @@ class Classification(Phase):
             }
 
     def on_train_end(self) -> None:
-        self.model.load_state_dict(self.best.pop("weights"))
+        if self.best:
+            self.model.load_state_dict(self.best.pop("weights"))
+        if isinstance(embedding := self.model.get_input_embeddings(), ActiveEmbedding):
+            self.model.set_input_embeddings(embedding.full())
 
     def on_test_epoch_end(self) -> None:
         self.test_logits, _ = self._gather_outputs()

@@ -24,7 +24,7 @@ PICKED_MULTIPLE = 16  # few shapes, as for the batch's tokens
 class Family:
     """Where a classifier's hidden states go back to one row per sequence.
 
-    If the head reads the first token alone, that is right after the last attention, and only that token goes on.
+    For a head that reads the first token alone, it is just after the last attention: only that token goes on.
     """
 
     unpack_before: Callable[[Any], nn.Module]

@@ -38,7 +38,7 @@ class _VocabularyLoss(torch.autograd.Function):
         gradient = gradient.to(errors.dtype)[:, None]
         return (
             multiply(errors, weight.T) * gradient,
-            errors.T @ (features * gradient),
+            multiply(errors.T, (features * gradient).T),
             (gradient.T @ errors)[0] if ctx.needs_input_grad[2] else None,
             None,
         )

@@ -55,6 +55,11 @@ RULES = {
     "masker.final_rate": _SHARE.or_null(),
     "masker.counting": _one_of("occurrences", "sequences"),
     "masker.placebo": _SWITCH,
+    "masker.sign": _one_of(1, -1),
+    "masker.geometric": _SHARE,
+    "masker.longest": _whole(1),
+    "masker.min_count": _whole(1),
+    "masker.keep": _SHARE,
     "masker.signal.sign": _one_of(1, -1),
     "masker.estimator.ema": _SHARE,
     "masker.estimator.prior_count": _NOT_NEGATIVE,
@@ -142,7 +147,7 @@ def _conflicts(config: Config) -> Iterator[str]:
     if config["launcher"]["engine"] == "local" and rank_count(config["trainer"]) > 1:
         yield (
             "launcher=local gives each job one device, but this trainer asks for several. Run the same "
-            "command with launcher=serial for DDP jobs in turn, or with trainer.devices=1 for jobs side by side."
+            "command with launcher=serial for DDP jobs in turn, or trainer.devices=1 for jobs side by side."
         )
     if config["speed"]["compile"] and not config["speed"]["fast_path"]:
         yield "speed.compile needs speed.fast_path=true."

@@ -3,8 +3,9 @@
 import logging
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from logging.handlers import MemoryHandler
 from pathlib import Path
 
 from typhoon.errors import InputError
@@ -31,20 +32,34 @@ def print_messages() -> None:
 
 
 @contextmanager
-def logging_to(path: Path, quiet: bool = False) -> Iterator[None]:
-    """A failure's traceback goes to the file alone. `quiet` is for the ranks that would only repeat rank 0."""
+def logging_to(path: Path, quiet: bool = False) -> Iterator[Callable[[], None]]:
+    """Holds messages back until the function that it yields is called, and then writes them all to `path`.
+
+    A failure's traceback goes to the file alone. `quiet` is for ranks that would repeat rank 0.
+    """
     print_messages()
-    file = logging.FileHandler(path, encoding="utf-8")
+    file = logging.FileHandler(path, encoding="utf-8", delay=True)
     file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    _OURS.addHandler(file)
+    held = MemoryHandler(capacity=1)  # it keeps its messages while it has no target
+
+    def open_file() -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        held.setTarget(file)
+        held.flush()
+
+    _OURS.addHandler(held)
     _OURS.setLevel(logging.ERROR if quiet else logging.INFO)
     try:
-        yield
+        yield open_file
     except Exception as error:
-        message = str(error) if isinstance(error, InputError) else traceback.format_exc()
-        file.handle(logging.makeLogRecord({"msg": message, "levelname": "ERROR"}))
+        expected = isinstance(error, InputError)
+        message = str(error) if expected else traceback.format_exc()
+        held.handle(logging.makeLogRecord({"msg": message, "levelname": "ERROR", "levelno": logging.ERROR}))
+        if not expected:
+            open_file()
         raise
     finally:
-        _OURS.removeHandler(file)
+        _OURS.removeHandler(held)
+        held.close()
         with suppress(OSError):  # a full disk must not hide the run's own error
             file.close()

@@ -105,10 +105,11 @@ class Engine:
         return loader(Packer(examples.corpus, examples.labels), order)
 
     def _trainer(self, callbacks: Sequence[Callback], validates: bool = True) -> Trainer:
+        # An unknown architecture may hold weights that its loss never reaches. No buffer changes.
+        ddp: dict[str, Any] = {"find_unused_parameters": True, "broadcast_buffers": False}
         return Trainer(
             **self.trainer_arguments,
-            # An unknown architecture may hold weights that its loss never reaches.
-            strategy=DDPStrategy(find_unused_parameters=True) if self.share.ranks > 1 else "auto",
+            strategy=DDPStrategy(**ddp) if self.share.ranks > 1 else "auto",
             # One node, and no scheduler's signals: the launcher deals with those.
             plugins=[LightningEnvironment(), AtomicCheckpointIO()],
             accumulate_grad_batches=self.share.accumulation,

@@ -72,8 +72,8 @@ Texts were cut to {task["max_length"]} tokens in training. `truncation=True` doe
 
 ## Scores
 
-These are the weights of epoch {record["finetune"]["best_epoch"]}, which had the best validation \
-{record["primary_metric"]}. That choice flatters the validation scores, and one seed says little about another.
+These are the weights of epoch {record["finetune"]["best_epoch"]}, the best by {record["primary_metric"]}.
+That choice flatters the validation scores, and another seed would give other scores.
 
 {_yaml_block(record["metrics"])}
 

@@ -24,6 +24,11 @@ class RunFolder:
         self.logs = path / "logs"
         self.log = path / "run.log"
 
+    @classmethod
+    def around(cls, path: Path) -> "RunFolder":
+        """Also takes the model's folder, which is the path that a run prints."""
+        return cls(path.parent if (path.parent / "result.json").exists() else path)
+
     def is_finished(self) -> bool:
         return self.record.exists()
 

@@ -20,7 +20,7 @@ _MODEL_FILES = {".json", ".txt", ".model", ".safetensors", ".bin"}
 
 
 def arm_settings(config: Config, documents: list[str]) -> Config:
-    """The settings that can change a result, but for the seed and the labelled data. Files count by content."""
+    """What can change a result, but for the seed and the labelled data. Files count by their content."""
     task, backbone = config["task"], Path(str(config["backbone"]["path"]))
     sections = {
         "task": {"max_length": task["max_length"]},

@@ -29,8 +29,7 @@ def prepare(job: Job, tokenizer: Any) -> Inputs:
     """Also prints the summary of the data."""
     task = job.config["task"]
     folder = Path(job.config["speed"]["cache_dir"]).expanduser()
-    never_mask = [task["never_mask"]] if isinstance(task["never_mask"], str) else task["never_mask"] or []
-    cache = CorpusCache(folder, tokenizer, task["max_length"], never_mask)
+    cache = CorpusCache(folder, tokenizer, task["max_length"], task["never_mask"])
     splits = {
         name: Examples(cache.tokenised(split.texts), split.labels) for name, split in job.data.splits.items()
     }

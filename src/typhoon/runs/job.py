@@ -32,6 +32,8 @@ def plan(composed: DictConfig) -> Job:
     check(config)
     task, mlm = config["task"], config["mlm"]
     config["backbone"]["path"] = _with_home(str(config["backbone"]["path"]))
+    if not isinstance(task["never_mask"], list):
+        task["never_mask"] = [] if task["never_mask"] is None else [task["never_mask"]]
     data = TaskData({}, ()) if task["name"] == "none" else load_task(task)
     documents = []
     if has_mlm(config) and mlm["extra_text"]:

@@ -4,13 +4,9 @@ import logging
 from typing import Any
 
 import torch
-from hydra.errors import InstantiationException
-from hydra.utils import instantiate
 
-from typhoon.config import Config
 from typhoon.data.batches import Share
 from typhoon.data.tasks import primary_metric
-from typhoon.errors import InputError
 from typhoon.masking import MaskingStrategy, PerTypeMasking, Vocabulary
 from typhoon.masking.validation import FixedValidationMask
 from typhoon.models.backbone import Backbone
@@ -19,6 +15,7 @@ from typhoon.models.masked_lm import MaskedLanguageModelling
 from typhoon.models.metrics import score
 from typhoon.models.packed_path import has_fast_path
 from typhoon.runs import checkpoints, export, machine, token_rates
+from typhoon.runs.building import build
 from typhoon.runs.checks import has_finetuning, has_mlm
 from typhoon.runs.engine import Engine, optimisation
 from typhoon.runs.inputs import prepare
@@ -54,11 +51,11 @@ class Pipeline:
         self.vocabulary = Vocabulary.of(self.backbone.tokenizer)
         self.masker: MaskingStrategy | None = None
         if has_mlm(self.config):
-            self.masker = _build(self.config["masker"]).prepare(
+            self.masker = build(self.config["masker"]).prepare(
                 self.vocabulary,
                 self.inputs.mlm_train.corpus,
                 self.config["seed"],
-                _build(self.config["corruption"]),
+                build(self.config["corruption"]),
             )
 
     def run(self) -> None:
@@ -119,6 +116,7 @@ class Pipeline:
             primary_metric(self.config["task"]),
             self.config["seed"],
             self.fast_path,
+            torch.from_numpy(splits["train"].corpus.token_ids),
         )
         self.backbone.masked_lm.to("meta")  # frees its copy of the encoder
         self.engine.fit(phase, splits["train"], splits["validation"], settings["batch_size"])
@@ -166,11 +164,3 @@ def _engine(job: Job, rank: int) -> Engine:
         fixed_shapes=speed["fixed_shapes"],
         compile_mode=speed["compile"],
     )
-
-
-def _build(section: Config) -> Any:
-    try:
-        return instantiate({key: value for key, value in section.items() if key != "name"}, _convert_="all")
-    except InstantiationException as error:
-        cause = error.__cause__ or error
-        raise InputError(f"Cannot build {section['_target_']}: {cause}") from error

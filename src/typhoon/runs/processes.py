@@ -13,7 +13,7 @@ from multiprocessing import forkserver, resource_tracker
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from typhoon.errors import InputError
+from typhoon.errors import InputError, ProcessError
 
 _PRELOADED = [
     "joblib",  # a child of its workers needs its start method
@@ -21,10 +21,6 @@ _PRELOADED = [
     "transformers.models.bert.modeling_bert",
     "torch._dynamo",  # the optimiser's first use imports it
 ]
-
-
-class ProcessError(RuntimeError):
-    """A child raised something other than an `InputError`, or was killed."""
 
 
 def run_in_processes(

@@ -36,8 +36,6 @@ def execute(job: Job, isolated: bool = False, gpu: str | None = None, threads: i
             return False
         for partial in job.folder.path.rglob(".*.partial*"):
             partial.unlink()
-        with replacing(job.folder.config) as partial:
-            partial.write_text(yaml.safe_dump(job.config, sort_keys=False, allow_unicode=True), "utf-8")
 
         ranks = rank_count(job.config["trainer"])
         threads = job.config["speed"]["threads"] or threads or (thread_share(ranks) if ranks > 1 else None)
@@ -75,5 +73,10 @@ def _train_here(job: Job, threads: int | None) -> None:
     from typhoon.runs.pipeline import Pipeline
 
     rank = int(os.environ["LOCAL_RANK"]) if rank_count(job.config["trainer"]) > 1 else 0
-    with logging_to(job.folder.log, quiet=rank > 0):
-        Pipeline(job, rank, threads).run()
+    with logging_to(job.folder.log, quiet=rank > 0) as open_log:
+        pipeline = Pipeline(job, rank, threads)
+        # Only now, so that a mistake in the input leaves no unfinished run behind.
+        with replacing(job.folder.config) as partial:
+            partial.write_text(yaml.safe_dump(job.config, sort_keys=False, allow_unicode=True), "utf-8")
+        open_log()
+        pipeline.run()

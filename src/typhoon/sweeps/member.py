@@ -6,9 +6,8 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
-from typhoon.errors import InputError
+from typhoon.errors import InputError, ProcessError
 from typhoon.runs.job import plan
-from typhoon.runs.processes import ProcessError
 from typhoon.runs.run import execute
 from typhoon.sweeps.devices import free_gpu, local_jobs, thread_share, visible_gpus
 from typhoon.sweeps.outcomes import Outcome, Status

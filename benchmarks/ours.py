@@ -1,0 +1,80 @@
+"""The contenders that run as `train.py` runs them: through Lightning, with a logger and a progress bar."""
+
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import Callback
+from lightning.pytorch.loggers import CSVLogger
+from transformers import AutoModelForMaskedLM, AutoModelForSequenceClassification
+
+from benchmarks.workload import BATCH_SIZE, RATE, Workload
+from typhoon.data.batches import Share, TrainingOrder
+from typhoon.data.tokenise import tokenise
+from typhoon.masking import MaskingStrategy, RandomMasking, Typhoon, Vocabulary, WholeWordMasking
+from typhoon.models.classification import Classification
+from typhoon.models.masked_lm import MaskedLanguageModelling
+from typhoon.models.phase import Optimisation, Phase
+from typhoon.runs.engine import Engine, Examples
+from typhoon.runs.machine import keep_freed_memory
+from typhoon.seeds import stream_seed
+
+MASKERS = {"random": RandomMasking, "whole_word": WholeWordMasking, "typhoon": Typhoon}
+
+
+def train(workload: Workload, kind: str, examples: list[int], tick: Callable[[], None]) -> list[float]:
+    """`kind` is a masker or "finetune". Returns the seconds that the masker took in each step."""
+    keep_freed_memory()
+    tokenizer, texts = workload.tokenizer(), workload.texts()
+    whole_split = tokenise(texts, tokenizer, 128)  # the costs that go by type must be those of a real run
+    plan = Optimisation(len(examples) // BATCH_SIZE, 5e-5)
+
+    class Tick(Callback):
+        def on_train_batch_end(self, *_: Any) -> None:
+            tick()
+
+    callbacks: list[Callback] = [Tick()]
+    masker_seconds: Counter[int] = Counter()
+    phase: Phase
+    if kind == "finetune":
+        model = workload.model(AutoModelForSequenceClassification)
+        phase = Classification(model, plan, "accuracy", training_tokens=torch.tensor(whole_split.token_ids))
+    else:
+        phase = MaskedLanguageModelling(workload.model(AutoModelForMaskedLM), plan)
+        masker = MASKERS[kind](RATE).prepare(Vocabulary.of(tokenizer), whole_split)
+        _time_hooks(masker, lambda seconds: masker_seconds.update({len(phase.history.step_seconds): seconds}))
+        callbacks.insert(0, masker)
+
+    # Stored so that the engine's shuffle gives the order that the Trainer gets.
+    shuffle = TrainingOrder(len(examples), BATCH_SIZE, stream_seed(0, phase.name), Share(), lambda: 0)
+    stored = np.take(examples, np.concatenate([part for _, part in shuffle]).argsort())
+    corpus = tokenise([texts[row] for row in stored], tokenizer, 128)
+    precision = "bf16-mixed" if workload.bf16 else "32-true"
+    with tempfile.TemporaryDirectory() as folder:
+        Engine(
+            {"accelerator": workload.device, "devices": 1, "precision": precision, "log_every_n_steps": 20},
+            Share(),
+            logger=CSVLogger(folder),
+            checkpoint_folder=Path(folder),
+            compile_mode=workload.compile_mode,
+            progress_bar=True,
+        ).fit(phase, Examples(corpus, (stored % 2).tolist()), None, BATCH_SIZE, callbacks)
+    return list(masker_seconds.values())
+
+
+def _time_hooks(masker: MaskingStrategy, record: Callable[[float], None]) -> None:
+    def timed(hook: Callable[..., None]) -> Callable[..., None]:
+        def call(*arguments: Any) -> None:
+            started = time.perf_counter()
+            hook(*arguments)
+            record(time.perf_counter() - started)
+
+        return call
+
+    for name in ("on_train_batch_start", "on_after_backward", "on_train_batch_end"):
+        setattr(masker, name, timed(getattr(masker, name)))

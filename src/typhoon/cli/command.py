@@ -1,0 +1,43 @@
+"""What the commands share."""
+
+import argparse
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from typhoon.data.read_options import ReadOptions
+from typhoon.errors import InputError, ProcessError
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Ends a command with one message and status 1 where the user can mend the cause."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal lacks is no failure
+    try:
+        yield
+    except (InputError, ProcessError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
+
+
+def add_read_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the file")
+    group.add_argument("--encoding", help="default: utf-8")
+    group.add_argument("--separator", help="comma, semicolon, tab, pipe or a character; default: found")
+    group.add_argument(
+        "--quoting", type=_switch, help="true if quotation marks enclose fields; default: in .csv"
+    )
+    group.add_argument("--header", type=_switch, help="true or false; default: unless columns are numbers")
+    group.add_argument("--sheet", help="in .xlsx; default: the sheet that has the columns")
+
+
+def read_options(arguments: argparse.Namespace) -> ReadOptions:
+    return ReadOptions.from_task(vars(arguments), prefix="--")
+
+
+def _switch(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise argparse.ArgumentTypeError("give true or false")
+    return text.lower() == "true"

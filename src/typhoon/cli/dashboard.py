@@ -1,0 +1,27 @@
+"""typhoon-dashboard: create a W&B workspace for Typhoon's runs."""
+
+import argparse
+
+from typhoon.cli.command import plain_errors
+from typhoon.errors import InputError
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="typhoon-dashboard", description="Create a ready W&B workspace.")
+    parser.add_argument("--entity", required=True, help="your W&B user or team")
+    parser.add_argument("--project", default="typhoon", help="default: typhoon")
+    arguments = parser.parse_args(argv)
+
+    import wandb
+
+    from typhoon.sweeps.dashboard import workspace
+
+    with plain_errors():
+        try:
+            if not wandb.login(prompt=False, verify=False):
+                raise InputError(
+                    "A dashboard lives on W&B's server. Run `wandb login`, and unset WANDB_MODE."
+                )
+            print(workspace(arguments.entity, arguments.project).save().url)
+        except wandb.Error as error:
+            raise InputError(f"W&B refused: {error}") from error

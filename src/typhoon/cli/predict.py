@@ -1,0 +1,34 @@
+"""typhoon-predict: add a run's predictions to a table."""
+
+import argparse
+from pathlib import Path
+
+from typhoon.cli.command import add_read_options, plain_errors, read_options
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="typhoon-predict",
+        description="Copy a table, adding each row's predicted label and its probability.",
+    )
+    parser.add_argument("run", metavar="RUN_DIR", type=Path)
+    parser.add_argument("file", metavar="FILE", type=Path)
+    parser.add_argument("--out", required=True, type=Path, help="its extension picks the format")
+    parser.add_argument(
+        "--text",
+        nargs="+",
+        metavar="COLUMN",
+        type=lambda name: int(name) if name.isdecimal() else name,
+        help="names, or numbers from 1; default: the columns of training",
+    )
+    add_read_options(parser)
+    arguments = parser.parse_args(argv)
+
+    from typhoon.runs.predict import predict_file
+
+    with plain_errors():
+        print(
+            predict_file(
+                arguments.run, arguments.file, arguments.out, arguments.text, read_options(arguments)
+            )
+        )

@@ -1,0 +1,45 @@
+"""Makes a score file for the task and backbone that some overrides name."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForSequenceClassification
+
+from typhoon.config import compose
+from typhoon.data.tables import write_table
+from typhoon.data.tokenise import tokenise
+from typhoon.masking import Vocabulary
+from typhoon.models.backbone import Backbone
+from typhoon.models.token_scores import domain_contrast, task_guided
+from typhoon.runs.job import plan
+from typhoon.runs.machine import choose_accelerator, quieten_libraries
+from typhoon.runs.run import execute
+
+
+def write_scores(kind: str, overrides: Sequence[str], out: Path | None = None) -> Path:
+    quieten_libraries()
+    config = compose([*overrides, "masker=none", "evaluate.test=false", "export.model=true"])
+    config.output_root = str(Path(config.output_root, ".scoring"))  # its run is no arm of a study
+    job = plan(config)
+    out = out or Path(compose([*overrides, f"masker={kind}"]).masker.scores)
+    task, train = job.config["task"], job.data.splits["train"]
+    backbone = Backbone(job.config["backbone"]["path"])
+    backbone.check_length(task["max_length"], len(train.texts[0]))
+    corpus = tokenise(train.texts, backbone.tokenizer, task["max_length"], task["never_mask"])
+    vocabulary = Vocabulary.of(backbone.tokenizer)
+    device = torch.device(choose_accelerator(job.config["trainer"]["accelerator"], 1))
+
+    if kind == "task_guided":
+        assert train.labels is not None
+        execute(job)
+        classifier = AutoModelForSequenceClassification.from_pretrained(job.folder.model)
+        scores = task_guided(classifier.to(device), corpus, train.labels)
+    else:
+        scores = domain_contrast(backbone.masked_lm.to(device), corpus, vocabulary.mask_id)
+    counts = corpus.type_counts(len(vocabulary))
+    rows = [
+        [vocabulary.tokens[token], float(scores[token]), int(counts[token])] for token in counts.nonzero()[0]
+    ]
+    write_table(out, ["token", "score", "count"], sorted(rows, key=lambda row: row[1], reverse=True))
+    return out

@@ -1,0 +1,100 @@
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from tests.tiny import model, save_backbone, tokenizer
+
+
+def test_a_run_prints_its_data_its_progress_its_scores_and_its_model(command, tiny, tmp_path):
+    status, out, err = command(*tiny, "trainer.enable_progress_bar=true")
+    assert status == 0
+    assert "35 rows; 0 truncated" in out
+    assert "mlm: 100%" in err
+    assert "finetune: 100%" in err
+    assert "validation  macro_f1" in out
+    assert out.split()[-1] == str(next(tmp_path.rglob("model")))
+
+    status, again, _ = command(*tiny)
+    assert (status, again.split()[-1]) == (0, out.split()[-1])
+    assert "already done" in again
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("masker=typhon", "Could not find 'masker/typhon'"),
+        ("masker.rat=0.3", "Could not override 'masker.rat'"),
+        ("masker.rate=1.5", "masker.rate must be a number above 0 and at most 1, not 1.5"),
+        ("masker.rate=0", "masker.rate must be"),
+        ("masker.rate=high", "masker.rate must be"),
+        ("masker.rate=nan", "masker.rate must be"),
+        ("delta.spread=1", "delta.spread must be a number from 0 to below 1"),
+        ("seed=-1", "seed must be"),
+        ("mlm.epochs=1.5", "mlm.epochs must be a whole number"),
+        ("task.data_dir=nowhere", "nowhere"),
+        ("task.label=verdict", "verdict"),
+        ("mlm.extra_text=[nowhere.txt]", "nowhere.txt"),
+        ("backbone.path=./no/such/model", "backbone.path=./no/such/model"),
+        ("task.max_length=65", "has 64 positions"),
+        ("task.max_length=2", "no room for text"),
+        ("masker=static", "masker.scores must name a file"),
+        ("+masker.colour=red", "unexpected keyword argument 'colour'"),
+        ("+trainer.max_steps=3", "Use mlm.max_steps and finetune.max_steps"),
+        ("task=none", "set mlm.extra_text"),
+        ("launcher=local", "Add -m"),
+        ("seed=${nothing}", "nothing"),
+    ],
+)
+def test_bad_input_gets_one_message_before_any_training(command, tiny, tmp_path, override, message):
+    status, _, err = command(*tiny, override)
+    assert status == 1
+    assert message in err
+    assert "Traceback" not in err
+    assert err.count("must be") <= 1
+    assert not list(tmp_path.rglob("*-seed*/*"))
+
+
+def test_all_wrong_values_are_named_at_once(command, tiny):
+    _, _, err = command(*tiny, "masker.rate=2", "finetune.batch_size=0")
+    assert "masker.rate" in err
+    assert "finetune.batch_size" in err
+
+
+def test_a_backbone_without_a_mask_token_or_a_tokenizer(command, tiny, tmp_path):
+    folder, plain = save_backbone(tmp_path / "maskless"), tokenizer()
+    plain.mask_token = None
+    plain.save_pretrained(folder)
+    assert "has no mask token" in command(*tiny, f"backbone.path={folder}")[2]
+    model().save_pretrained(tmp_path / "bare")
+    assert "tokenizer" in command(*tiny, f"backbone.path={tmp_path / 'bare'}")[2]
+
+
+def test_robertas_two_unused_positions_count(command, tiny, tmp_path):
+    model("roberta").save_pretrained(tmp_path / "roberta")
+    tokenizer().save_pretrained(tmp_path / "roberta")
+    assert (
+        "has 64 positions" in command(*tiny, f"backbone.path={tmp_path / 'roberta'}", "task.max_length=65")[2]
+    )
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_asking_for_a_gpu_that_is_not_there(command, tiny):
+    assert "PyTorch sees 0" in command(*tiny, "trainer.accelerator=gpu")[2]
+
+
+def test_divergence_is_named(command, tiny):
+    status, _, err = command(*tiny, "mlm.learning_rate=1e30")
+    assert status == 1
+    assert "Lower mlm.learning_rate" in err
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["masker=typhon"], ["-m", "task=demo", "dry_run=true"]])
+def test_help_mistakes_and_planning_import_no_torch(arguments, tmp_path):
+    script = "import sys, atexit; from typhoon.cli.train import main; "
+    script += "atexit.register(lambda: print('torch' in sys.modules)); main()"
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert done.stdout.split()[-1] == "False"

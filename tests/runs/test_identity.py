@@ -1,0 +1,105 @@
+import shutil
+
+import pytest
+
+from tests.tiny import save_rows, save_task
+from typhoon.config import compose
+from typhoon.runs.job import plan
+
+
+def run_id(*overrides):
+    return plan(compose(["task=demo", *overrides])).run_id
+
+
+@pytest.mark.parametrize(
+    ("masker", "expected"),
+    [
+        ("none", "10f46a02ae48"),
+        ("random", "d9016fd4e104"),
+        ("typhoon", "878a585a3145"),
+        ("typhoon_stable", "229883635415"),
+    ],
+)
+def test_stored_runs_keep_their_names(masker, expected):
+    """If this fails, an upgrade would rerun every finished sweep. A new key must default to null or false."""
+    assert run_id(f"masker={masker}") == expected
+
+
+def test_a_key_added_at_a_neutral_value_changes_nothing():
+    assert run_id("+mlm.new=null", "+masker.new=false", "+finetune.new=[]") == run_id()
+    assert run_id("+mlm.new=0") != run_id()
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "output_root=elsewhere logger=wandb export.model=false checkpoint.every_seconds=1 experiment.name=x",
+        "trainer=ddp trainer.accumulate_grad_batches=2 speed.fast_path=false evaluate.batch_size=1",
+        "mlm.clip_norm=1 mlm.learning_rate=0.0005",
+    ],
+)
+def test_how_a_run_is_done_or_spelt_is_no_part_of_it(overrides):
+    assert run_id(*overrides.split()) == run_id()
+
+
+def test_settings_that_a_masker_ignores_make_no_duplicates():
+    assert run_id("masker=random", "delta=wide") == run_id("masker=random")
+    assert run_id("masker=none", "masker.rate=0.1", "mlm.epochs=9", "corruption=bert") == run_id(
+        "masker=none"
+    )
+
+
+def test_every_scientific_setting_counts():
+    changes = [
+        "seed=1",
+        "delta=wide",
+        "masker.rate=0.2",
+        "masker.estimator.ema=0.5",
+        "masker/signal=loss",
+        "corruption=bert",
+        "mlm.epochs=1",
+        "finetune.warmup=0",
+        "task.max_length=64",
+        "task.never_mask=[a]",
+        "task.primary_metric=f1",
+        "backbone.path=other",
+        "trainer.precision=bf16-mixed",
+        "evaluate.test=false",
+        "masker.placebo=true",
+    ]
+    assert len({run_id(), *map(run_id, changes)}) == len(changes) + 1
+
+
+def test_files_count_by_content_not_by_place(tmp_path, backbone_folder):
+    def identity(folder):
+        files = {
+            "backbone.path": "model",
+            "task.data_dir": "data",
+            "masker.scores": "scores.csv",
+            "mlm.extra_text": "extra.txt",
+        }
+        return plan(
+            compose(
+                ["task=custom", "masker=static", *(f"{key}={folder / name}" for key, name in files.items())]
+            )
+        ).run_id
+
+    here = tmp_path / "here"
+    shutil.copytree(backbone_folder, here / "model")
+    save_task(here / "data")
+    (here / "scores.csv").write_text("token,score\ncat,1\n")
+    (here / "extra.txt").write_text("the cat")
+    seen = [identity(here)]
+    assert identity(shutil.copytree(here, tmp_path / "there")) == seen[0]
+    save_rows(here / "data/test.jsonl", [{"text": "cat", "label": "bad"}])
+    seen.append(identity(here))
+    for name in ("scores.csv", "extra.txt", "model/model.safetensors"):
+        with (here / name).open("a") as file:
+            file.write("dog,2\n")
+        seen.append(identity(here))
+    assert len(set(seen)) == 5
+
+
+def test_a_name_cannot_lead_out_of_the_output_root(tmp_path):
+    job = plan(compose(["task=demo", "task.name='../up'", f"output_root={tmp_path}"]))
+    assert job.folder.path.resolve().parents[2] == tmp_path

@@ -1,0 +1,148 @@
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+import pytest
+
+from benchmarks import crashes
+from tests.runs.outputs import assert_identical
+from tests.sweeps.failures import FAILING
+from typhoon.config import compose
+from typhoon.runs.folder import RunFolder
+from typhoon.sweeps import devices, member
+
+ROOT = Path(__file__).parents[2]
+
+
+def records(root):
+    return [json.loads(path.read_text()) for path in sorted(root.rglob("result.json"))]
+
+
+def test_a_sweep_runs_each_distinct_run_once_and_then_has_nothing_to_do(command, tiny, tmp_path):
+    sweep = "-m", *tiny, "masker=random,typhoon", "delta=default,wide"
+    assert command(*sweep, "dry_run=true")[1].endswith("0 finished, 1 skipped, 0 failed, 3 to do\n")
+    assert not records(tmp_path)
+    status, out, _ = command(*sweep)
+    assert (status, len(records(tmp_path))) == (0, 3)
+    assert out.endswith("3 finished, 1 skipped, 0 failed\n")
+    assert "the same run as job 0" in out
+    assert command(*sweep)[1].endswith("0 finished, 4 skipped, 0 failed\n")
+    assert command(*sweep, "seed=0,1", "dry_run=true")[1].count("already done") == 3
+
+
+@pytest.mark.parametrize(
+    ("experiment", "runs"), [("paper", 90), ("paper_with_control", 120), ("delta", 20), ("laptop", 20)]
+)
+def test_experiments_have_their_sizes_and_take_one_data_root(experiment, runs, command, tmp_path):
+    for task, columns in {"mrpc": ["sentence1", "sentence2"], "cola": ["sentence"]}.items():
+        (folder := tmp_path / "glue" / task).mkdir(parents=True)
+        rows = [json.dumps({"label": row % 2} | dict.fromkeys(columns, f"text {row}")) for row in range(20)]
+        (folder / "train.jsonl").write_text("\n".join(rows))
+    one_seed = "seed=0", f"data_root={tmp_path}", f"output_root={tmp_path}", "dry_run=true"
+    assert command("-m", f"experiment={experiment}", *one_seed)[1].endswith(f"0 failed, {runs // 5} to do\n")
+    assert "seed: range(5)" in (ROOT / f"conf/experiment/{experiment}.yaml").read_text()
+
+
+def test_failing_jobs_do_not_stop_the_rest_and_each_has_its_cause_and_log(command, tiny, tmp_path):
+    status, out, _ = command("-m", *tiny, *FAILING, "seed=-1,0,2,1")
+    assert status == 1
+    assert out.endswith("1 finished, 0 skipped, 3 failed\n")
+    assert [record["seed"] for record in records(tmp_path)] == [1]
+    causes, logs = re.findall("cause: (.*)", out), re.findall("log: +(.*)", out)
+    assert causes[0].startswith("seed must be")
+    assert causes[1] == "RuntimeError: the masker broke"
+    assert "killed by SIGKILL" in causes[2]
+    assert "Traceback" in Path(logs[1]).read_text()
+
+
+def test_a_multirun_on_two_ranks_gives_two_right_runs(command, tiny, run, tmp_path):
+    assert command("-m", *tiny, "trainer=ddp", "seed=1,2")[0] == 0
+    assert [(record["seed"], record["hardware"]["devices"]) for record in records(tmp_path)] == [
+        (1, 2),
+        (2, 2),
+    ]
+    second = RunFolder(next(tmp_path.glob("runs/*/*/*seed2*")))
+    assert second.log.read_text().count("Run ") == 1
+    assert_identical(second, run("trainer=ddp", "seed=2", f"output_root={tmp_path / 'alone'}"))
+
+
+def test_a_failing_rank_ends_its_run(command, tiny):
+    status, _, err = command(*tiny, *FAILING, "trainer=ddp")
+    assert (status, err.count("the masker broke")) == (1, 1)
+
+
+def test_ddp_under_the_local_launcher_is_refused_with_the_way_out(command, tiny):
+    status, out, _ = command("-m", *tiny, "trainer=ddp", "launcher=local")
+    assert status == 1
+    assert "launcher=serial" in out
+
+
+def train_py(*arguments):
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    command = [sys.executable, ROOT / "train.py", "-m", *arguments]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
+
+
+def test_the_local_launcher_divides_the_threads_and_outlives_a_killed_job(tiny, tmp_path):
+    sweep = train_py(*tiny, *FAILING, "launcher=local", "launcher.cpu_jobs=2", "seed=1,2,3")
+    assert sweep.communicate()[0].endswith("2 finished, 0 skipped, 1 failed\n")
+    assert sweep.returncode == 1
+    assert [record["hardware"]["threads"] for record in records(tmp_path)] == [devices.thread_share(2)] * 2
+
+
+def test_jobs_take_the_free_ones_of_the_visible_gpus(tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3, 5")
+    assert devices.local_jobs({"jobs_per_gpu": 2}, "auto") == 4
+    with ExitStack() as stack:
+        assert [stack.enter_context(devices.free_gpu(["3", "5"], 2, tmp_path)) for _ in range(4)] == list(
+            "3535"
+        )
+    given = []
+    monkeypatch.setattr(member, "execute", lambda job, gpu, **_: given.append(gpu))
+    config = compose([*tiny, "launcher=local", "trainer.accelerator=auto"])
+    with devices.free_gpu(["3", "5"], 1, tmp_path):
+        member.run_member(config, tmp_path)
+    member.run_member(config, tmp_path)
+    assert given == ["5", "3"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "gpus"), [("", []), ("-1", []), ("1,-1,2", ["1"]), ("GPU-ab", ["GPU-ab"])]
+)
+def test_cuda_visible_devices_is_read_as_cuda_reads_it(monkeypatch, listed, gpus):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", listed)
+    assert devices.visible_gpus("auto") == gpus
+
+
+def test_a_pre_empted_submitit_job_is_requeued_and_resumes(tiny, run, tmp_path):
+    long_enough = "mlm.epochs=30", "checkpoint.every_seconds=0"
+    sweep = train_py(*tiny, *long_enough, "launcher=submitit_local")
+    while not list(tmp_path.rglob("*.ckpt")):
+        assert sweep.poll() is None
+        time.sleep(0.02)
+    (controller,) = psutil.Process(sweep.pid).children()
+    for number in (signal.SIGTERM, signal.SIGUSR2):  # Slurm signals every process of a job
+        for process in controller.children(recursive=True):
+            process.send_signal(number)
+    assert sweep.communicate()[0].endswith("1 finished, 0 skipped, 0 failed\n")
+    folder = RunFolder(next(tmp_path.rglob("result.json")).parent)
+    assert "Resuming" in folder.log.read_text()
+    assert_identical(folder, run("mlm.epochs=30", f"output_root={tmp_path / 'unbroken'}"))
+
+
+def test_the_slurm_launcher_asks_for_a_gpu_and_a_requeue(command):
+    _, out, _ = command("launcher=slurm", "--cfg", "hydra", "-p", "hydra.launcher")
+    assert all(line in out for line in ("SlurmLauncher", "gpus_per_node: 1", "requeue: true"))
+
+
+def test_a_killed_sweep_ends_with_the_results_of_an_unbroken_one(tiny, capsys):
+    crashes.main(["--kills", "2", *tiny, "mlm.epochs=6", "finetune.epochs=6", "seed=0,1"])
+    assert "Kill 1:" in (out := capsys.readouterr().out)
+    assert "all 2 runs equal the unbroken ones" in out
