@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -67,12 +68,22 @@ def main(argv: list[str] | None = None) -> None:
         finish(sweep)
         seconds = time.monotonic() - started
 
-        kills = 0
+        expected, kills = results(unbroken), 0
+
+        def compare(sweep: subprocess.Popen[str]) -> None:
+            finish(sweep)
+            if not expected or results(broken) != expected:
+                sys.exit("The results differ from the unbroken sweep's.")
+            print(f"After {kills} kills, all {len(expected)} runs equal the unbroken ones, bit for bit.")
+
         while kills < arguments.kills:
             sweep = start(arguments.overrides, broken)
-            time.sleep(generator.uniform(0, 1.6 * seconds / arguments.kills))
-            if sweep.poll() is not None:
-                break
+            time.sleep(generator.uniform(0, 1.5 * seconds / (arguments.kills + 1)))
+            if sweep.poll() is not None:  # it outran the kill, so the remaining kills go to a new sweep
+                compare(sweep)
+                shutil.rmtree(broken)
+                seconds /= 2
+                continue
             # In turn: every process, as when a node is lost, and the first alone, whose children must follow.
             (os.kill if kills % 2 else os.killpg)(sweep.pid, signal.SIGKILL)
             sweep.communicate()
@@ -81,12 +92,7 @@ def main(argv: list[str] | None = None) -> None:
             print(
                 f"Kill {kills}: {len(list(broken.rglob('result.json')))} runs finished, checkpoints {saved}"
             )
-        finish(start(arguments.overrides, broken))
-
-        expected = results(unbroken)
-        if not expected or results(broken) != expected:
-            sys.exit("The results differ from the unbroken sweep's.")
-        print(f"After {kills} kills, all {len(expected)} runs equal the unbroken ones, bit for bit.")
+        compare(start(arguments.overrides, broken))
 
 
 if __name__ == "__main__":

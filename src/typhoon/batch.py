@@ -1,7 +1,7 @@
 """What the loader, the maskers and the models pass to each other."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -32,7 +32,7 @@ class Batch:
     picked: Tensor  # [T] bool, the positions in the MLM loss
 
     def to(self, device: torch.device, non_blocking: bool = False) -> Self:
-        moved = {
+        moved: dict[str, Any] = {
             name: value.to(device, non_blocking=non_blocking) if isinstance(value, Tensor) else value
             for name, value in vars(self).items()
         }

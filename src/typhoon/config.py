@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import hydra
+from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -25,7 +26,10 @@ OmegaConf.register_new_resolver("local_jobs", local_jobs, replace=True)
 def compose(overrides: Sequence[str] = ()) -> DictConfig:
     """The config that `typhoon-train` would get from these arguments."""
     with hydra.initialize_config_module("typhoon.conf", version_base="1.3"):
-        return hydra.compose("train", list(overrides))
+        try:
+            return hydra.compose("train", list(overrides))
+        except HydraException as error:
+            raise InputError(str(error)) from error
 
 
 def resolved(config: DictConfig) -> Config:
@@ -40,7 +44,7 @@ def resolved(config: DictConfig) -> Config:
 
 def flattened(section: Config, prefix: str = "") -> Config:
     """`{"a": {"b": 1}}` as `{"a.b": 1}`."""
-    flat = {}
+    flat: Config = {}
     for key, value in section.items():
         flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat

@@ -145,7 +145,7 @@ def test_unlabelled_text_joins_the_mlm_phase_in_windows(run, tmp_path):
 
 
 def test_mlm_alone_exports_a_backbone(run, tmp_path):
-    (file := tmp_path / "extra.txt").write_text("\n".join(tiny.sentences(100)))
+    (file := tmp_path / "extra.txt").write_text("\n".join(row["text"] for row in tiny.labelled_rows(100, 7)))
     folder = run("task=none", f"mlm.extra_text=[{file}]")
     record = folder.read_record()
     assert (record["metrics"], record["primary_metric"]) == ({}, None)

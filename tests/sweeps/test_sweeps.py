@@ -144,5 +144,4 @@ def test_the_slurm_launcher_asks_for_a_gpu_and_a_requeue(command):
 
 def test_a_killed_sweep_ends_with_the_results_of_an_unbroken_one(tiny, capsys):
     crashes.main(["--kills", "2", *tiny, "mlm.epochs=6", "finetune.epochs=6", "seed=0,1"])
-    assert "Kill 1:" in (out := capsys.readouterr().out)
-    assert "all 2 runs equal the unbroken ones" in out
+    assert "After 2 kills, all 2 runs equal the unbroken ones" in capsys.readouterr().out

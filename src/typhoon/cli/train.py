@@ -11,7 +11,6 @@ from hydra.core.plugins import Plugins
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from hydra_plugins.typhoon_sweeper import TyphoonSweeper
 from typhoon.cli.command import plain_errors
 from typhoon.errors import InputError
 from typhoon.runs.console import print_messages
@@ -25,13 +24,21 @@ log = logging.getLogger(__name__)
 
 
 def main() -> None:
-    Plugins.instance().register(TyphoonSweeper)  # an editable install hides it from Hydra's own search
+    _register_sweeper()
     print_messages()
     try:
         with plain_errors():
             hydra.main(config_path="pkg://typhoon.conf", config_name="train", version_base="1.3")(_job)()
     except KeyboardInterrupt:
         sys.exit("Interrupted. The same command goes on from the last checkpoint.")
+
+
+def _register_sweeper() -> None:
+    """An editable install hides it from Hydra's search, which reloads its base class and so goes first."""
+    plugins = Plugins.instance()
+    from hydra_plugins.typhoon_sweeper import TyphoonSweeper
+
+    plugins.register(TyphoonSweeper)
 
 
 def _job(config: DictConfig) -> Outcome | None:

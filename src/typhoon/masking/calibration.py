@@ -30,13 +30,12 @@ class Calibration:
         frequencies = frequencies * known
         band = self.standing(weights, known, frequencies).mul_(self.spread).add_(1 - self.spread)
         budget = rate * frequencies.sum()
-        scale = budget / frequencies.dot(band)
-        cannot_clip = rate <= 1 - self.spread or (scale.is_cpu and scale <= 1)
-        if not cannot_clip:
-            scale = _scale_with_clipping(band, frequencies, budget)
-        return torch.where(known, band.mul_(scale).clamp_max_(1), rate).nan_to_num_(
-            rate
-        )  # NaN: no known token
+        scale = budget / frequencies.dot(band)  # NaN if no known type occurs, and then all get `rate`
+        if rate <= 1 - self.spread or (scale.is_cpu and scale <= 1):
+            rates = band.mul_(scale)
+        else:
+            rates = (band * scale.maximum(_scale_with_clipping(band, frequencies, budget))).clamp_max_(1)
+        return rates.masked_fill_(~known, rate).nan_to_num_(rate)
 
 
 def _scale_with_clipping(band: Tensor, frequencies: Tensor, budget: Tensor) -> Tensor:
@@ -49,18 +48,16 @@ def _scale_with_clipping(band: Tensor, frequencies: Tensor, budget: Tensor) -> T
     free = (frequencies * band).cumsum(0)
     reached = frequencies.cumsum(0)
     clipped = reached[-1] - reached
-    return torch.where(free > 0, (budget - clipped) / free, 0).max() * (
-        budget / budget
-    )  # NaN without a budget
+    return ((budget - clipped) / free).nan_to_num(0, 0, 0).amax()
 
 
 class MinMax(Calibration):
     """The paper's: linear between the least and the greatest weight."""
 
     def standing(self, weights: Tensor, known: Tensor, frequencies: Tensor) -> Tensor:
-        low = torch.where(known, weights, torch.inf).amin()
-        high = torch.where(known, weights, -torch.inf).amax()
-        return (weights - low).div_(high - low).nan_to_num_(0.0).clamp_(0, 1)
+        standing = weights.masked_fill(~known, torch.inf)
+        standing.sub_(standing.amin()).nan_to_num_(0, 0)
+        return standing.div_(standing.amax().clamp_min_(torch.finfo(weights.dtype).tiny))
 
 
 class Rank(Calibration):

@@ -56,6 +56,7 @@ class PerTypeMasking(MaskingStrategy):
         weights, known = self.weights()
         return (weights[self._donors], known[self._donors]) if self.placebo else (weights, known)
 
+    @torch.inference_mode()  # these operations are so small that autograd's bookkeeping shows
     def rates(self) -> Tensor:
         if self.rate not in self._rates:
             self._rates = {self.rate: self.calibration(*self.applied_weights(), self.counts, self.rate)}

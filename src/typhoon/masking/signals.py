@@ -1,7 +1,7 @@
 """Typhoon's first part: a number per position, and what a step's numbers say of each token type."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,7 +11,15 @@ from typhoon.batch import Batch
 if TYPE_CHECKING:
     from typhoon.models.masked_lm import Trace
 
-UNPICKED, PICKED = 0, 1
+
+class Tally(NamedTuple):
+    """A step's signal per token type, over its picked or its unpicked maskable positions."""
+
+    sums: Tensor
+    counts: Tensor
+
+    def means(self) -> Tensor:
+        return self.sums / self.counts.clamp_min(1)
 
 
 @dataclass(frozen=True)
@@ -24,11 +32,8 @@ class Signal:
         """[T] values. A gradient is that of the summed loss."""
         raise NotImplementedError
 
-    def per_type(self, means: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
-        """A step's estimate for each type, and the number of positions behind it.
-
-        `means` and `counts` are [2, types]: over the unpicked maskable positions, then the picked ones.
-        """
+    def per_type(self, unpicked: Tally, picked: Tally) -> tuple[Tensor, Tensor]:
+        """A step's estimate for each type, and the number of positions behind it."""
         raise NotImplementedError
 
 
@@ -39,19 +44,21 @@ class PickedSaliency(Signal):
         true_embeddings = trace.embeddings.index_select(0, batch.token_ids)
         return true_embeddings.mul_(trace.input_gradient).sum(1) / trace.loss_scale
 
-    def per_type(self, means: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
-        return means[PICKED] * self._to_mean_loss(counts), counts[PICKED]
+    def per_type(self, unpicked: Tally, picked: Tally) -> tuple[Tensor, Tensor]:
+        return self._of_mean_loss(picked.means(), picked), picked.counts
 
-    def _to_mean_loss(self, counts: Tensor) -> Tensor:
-        return self.sign / counts[PICKED].sum().clamp_min(1)
+    def _of_mean_loss(self, estimate: Tensor, picked: Tally) -> Tensor:
+        estimate /= picked.counts.sum().clamp_min_(1)
+        return estimate if self.sign == 1 else -estimate
 
 
 class SignedSaliency(PickedSaliency):
     """The paper's: the mean saliency where a type was picked, minus the mean where it was not."""
 
-    def per_type(self, means: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
-        estimate = (means[PICKED] - means[UNPICKED]).mul_(self._to_mean_loss(counts))
-        return estimate, counts[PICKED] + counts[UNPICKED]
+    def per_type(self, unpicked: Tally, picked: Tally) -> tuple[Tensor, Tensor]:
+        return self._of_mean_loss(
+            picked.means().sub_(unpicked.means()), picked
+        ), picked.counts + unpicked.counts
 
 
 class Loss(Signal):
@@ -62,5 +69,5 @@ class Loss(Signal):
             0, trace.picked, trace.losses
         )
 
-    def per_type(self, means: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
-        return means[PICKED] * self.sign, counts[PICKED]
+    def per_type(self, unpicked: Tally, picked: Tally) -> tuple[Tensor, Tensor]:
+        return picked.means() * self.sign, picked.counts

@@ -12,7 +12,7 @@ from typhoon.masking.calibration import Calibration
 from typhoon.masking.corruption import Corruption
 from typhoon.masking.estimators import Estimator, MovingAverage
 from typhoon.masking.per_type import PerTypeMasking
-from typhoon.masking.signals import Signal, SignedSaliency
+from typhoon.masking.signals import Signal, SignedSaliency, Tally
 from typhoon.masking.vocabulary import Vocabulary
 
 
@@ -41,11 +41,12 @@ class Typhoon(PerTypeMasking):
         self, vocabulary: Vocabulary, corpus: Corpus, seed: int = 0, corruption: Corruption | None = None
     ) -> Self:
         super().prepare(vocabulary, corpus, seed, corruption)
-        types = len(self.types)
         self.counts = torch.zeros_like(self.counts)  # of the tokens seen so far
-        self.state = self.estimator.initial_state(types)
-        # This step's signal sums (unpicked, picked), position counts (likewise), and frequency counts.
-        self._step = torch.zeros(5, types, dtype=torch.float64)
+        self.state = self.estimator.initial_state(len(self.types))
+        # This step's signal sums (unpicked, picked), its numbers of positions (likewise), and of sequences.
+        self._step = torch.zeros(
+            5 if self.counting == "sequences" else 4, len(self.types), dtype=torch.float64
+        )
         return self
 
     def weights(self) -> tuple[Tensor, Tensor]:
@@ -54,24 +55,26 @@ class Typhoon(PerTypeMasking):
 
     def observe(self, batch: Batch, signal: Tensor) -> None:
         """Adds a masked batch's [T] signal to the step's sums."""
-        types = self.index_of.take(batch.token_ids)
-        maskable = batch.maskable.double()
-        sides = types.add(batch.picked, alpha=len(self.types))
-        self._step[:4].view(2, -1).index_add_(1, sides, torch.stack([signal * maskable, maskable]))
+        size, types, maskable = len(self.types), self.index_of.take(batch.token_ids), batch.maskable.double()
+        sides = types.add(batch.picked, alpha=size)
+        flat = self._step.view(-1)
+        flat.scatter_add_(0, sides, signal * maskable)
+        flat.scatter_add_(0, sides + 2 * size, maskable)
         if self.counting == "sequences":
-            keys, order = torch.where(batch.maskable, batch.rows * len(self.types) + types, -1).sort()
+            keys, order = torch.where(batch.maskable, batch.rows * size + types, -1).sort()
             is_first = keys != torch.nn.functional.pad(keys[:-1], (1, 0), value=-1)
             self._step[4].index_add_(0, types[order], is_first.double())
-        else:
-            self._step[4].index_add_(0, types, maskable)
 
     def advance(self, usable: Tensor | None = None) -> None:
         """Ends a step. Its signal is dropped if the scalar `usable` is false."""
-        sums, positions, counts = self._step[:2], self._step[2:4], self._step[4]
-        estimate, evidence = self.signal.per_type(sums.div_(positions.clamp_min(1)), positions)
+        unpicked_sum, picked_sum, unpicked_count, picked_count, *sequences = self._step.unbind()
+        estimate, evidence = self.signal.per_type(
+            Tally(unpicked_sum, unpicked_count), Tally(picked_sum, picked_count)
+        )
         state = self.estimator.update(self.state, estimate, evidence)
         self.state = state if usable is None else torch.where(usable, state, self.state)
-        self.counts += counts
+        for counts in sequences or (unpicked_count, picked_count):
+            self.counts += counts
         self._step.zero_()
         self.forget_rates()
 
@@ -79,9 +82,11 @@ class Typhoon(PerTypeMasking):
         super().on_train_batch_start(trainer, pl_module, batch, batch_idx)
         self._batch = batch
 
+    @torch.inference_mode()
     def on_after_backward(self, trainer: Trainer, pl_module: Any) -> None:
         self.observe(self._batch, self.signal.at_positions(self._batch, pl_module.trace))
 
+    @torch.inference_mode()
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: Any, outputs: Any, batch: Batch, batch_idx: int
     ) -> None:

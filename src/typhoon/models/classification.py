@@ -31,7 +31,9 @@ class Classification(Phase):
         """With the ids of all `training_tokens`, the fast path spares the optimiser the other embeddings."""
         super().__init__(model, optimisation, seed, fast_path)
         if training_tokens is not None and isinstance(self.path, PackedPath):
-            model.set_input_embeddings(ActiveEmbedding(model.get_input_embeddings(), training_tokens.long()))
+            embedding = model.get_input_embeddings()
+            assert isinstance(embedding, torch.nn.Embedding)
+            model.set_input_embeddings(ActiveEmbedding(embedding, training_tokens.long()))
         self.primary_metric = primary_metric
         self.best: dict[str, Any] = {}  # that epoch's number, score, weights and validation logits
         self.test_logits = torch.empty(0)  # of the latest `trainer.test`, in the corpus's order

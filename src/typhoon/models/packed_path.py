@@ -100,7 +100,7 @@ def _features_only(encoder: nn.Module, decoder: nn.Module, picked: Tensor) -> It
     def cut(module: nn.Module, inputs: Any, output: Any) -> None:
         output.last_hidden_state = output.last_hidden_state.index_select(1, picked)
 
-    decoder.forward = lambda features: features  # type: ignore[method-assign]
+    decoder.forward = lambda features: features
     try:
         with encoder.register_forward_hook(cut):
             yield

@@ -32,7 +32,7 @@ def task_guided(classifier: PreTrainedModel, corpus: Corpus, labels: Sequence[fl
     outweighs another. The gradient is of the true class's margin, which stays alive when the loss is near 0.
     """
     path, embeddings, fed = PaddedPath(classifier.eval()), classifier.get_input_embeddings(), []
-    state = torch.zeros(2, embeddings.num_embeddings, dtype=torch.float64)
+    state = torch.zeros(2, classifier.config.vocab_size, dtype=torch.float64)
     with embeddings.register_forward_hook(lambda module, inputs, output: fed.append(output)):
         for batch in _batches(corpus, labels, classifier.device):
             assert batch.labels is not None
@@ -61,7 +61,7 @@ def domain_contrast(masked_lm: PreTrainedModel, corpus: Corpus, mask_id: int) ->
 
     The prior is the model's mean prediction with every word masked, in sequences of the task's lengths.
     """
-    path, size = PaddedPath(masked_lm.eval()), masked_lm.get_input_embeddings().num_embeddings
+    path, size = PaddedPath(masked_lm.eval()), masked_lm.config.vocab_size
     prior = torch.zeros(size, dtype=torch.float64)
     for batch in _batches(corpus, None, masked_lm.device, about=PRIOR_BATCHES):
         batch.inputs = batch.token_ids.masked_fill(batch.maskable, mask_id)

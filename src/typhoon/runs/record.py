@@ -10,7 +10,13 @@ from typhoon.runs.job import Job
 
 Record = dict[str, Any]
 
-NO_FINETUNING = {"steps": 0, "median_step_seconds": None, "curve": [], "validation": [], "best_epoch": None}
+NO_FINETUNING: Record = {
+    "steps": 0,
+    "median_step_seconds": None,
+    "curve": [],
+    "validation": [],
+    "best_epoch": None,
+}
 
 
 def make_record(job: Job, mlm: Record, finetune: Record, metrics: Record, hardware: Record) -> Record:

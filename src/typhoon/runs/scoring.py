@@ -38,8 +38,11 @@ def write_scores(kind: str, overrides: Sequence[str], out: Path | None = None) -
     else:
         scores = domain_contrast(backbone.masked_lm.to(device), corpus, vocabulary.mask_id)
     counts = corpus.type_counts(len(vocabulary))
-    rows = [
-        [vocabulary.tokens[token], float(scores[token]), int(counts[token])] for token in counts.nonzero()[0]
-    ]
-    write_table(out, ["token", "score", "count"], sorted(rows, key=lambda row: row[1], reverse=True))
+    ranked = (
+        token
+        for token in scores[: len(counts)].argsort(descending=True, stable=True).tolist()
+        if counts[token]
+    )
+    rows = ([vocabulary.tokens[token], float(scores[token]), int(counts[token])] for token in ranked)
+    write_table(out, ["token", "score", "count"], rows)
     return out

@@ -1,5 +1,7 @@
 """A W&B workspace for a sweep's runs."""
 
+from typing import Any
+
 import wandb_workspaces.reports.v2 as panels
 import wandb_workspaces.workspaces as workspaces
 
@@ -14,7 +16,7 @@ def _bars(title: str, key: str) -> panels.BarPlot:
 
 def workspace(entity: str, project: str) -> workspaces.Workspace:
     """Runs are grouped, so that each line or bar is an arm's mean over seeds."""
-    sections = {
+    sections: dict[str, list[Any]] = {
         "Scores": [
             _bars("Validation score", "final/validation_score"),
             _bars("Test score", "final/test_score"),

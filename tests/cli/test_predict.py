@@ -1,0 +1,80 @@
+import json
+
+import openpyxl
+import pytest
+import transformers
+
+from tests import tiny as models
+from tests.runs.outputs import rows
+from typhoon.cli.predict import main
+
+LONG = "the cat sat " * 40
+TABLE = f'id;Text;probability\n007;good cat;x\n=1+1;"bad; dog";-2\n3;;@a\n4;{LONG};\n'
+
+
+def predict(folder, file, out, *flags):
+    main([str(folder), str(file), "--out", str(out), *flags])
+    return out
+
+
+def test_rows_and_columns_stay_and_the_labels_agree_with_the_pipeline(run, tmp_path, capsys):
+    folder = run("finetune.epochs=6")
+    (file := tmp_path / "new.csv").write_text(TABLE)
+    found = rows(predict(folder.path, file, tmp_path / "out.csv"))
+    assert list(found[0]) == ["id", "Text", "probability", "predicted_label", "probability_new"]
+    assert [(row["id"], row["probability"]) for row in found] == [
+        ("007", "x"),
+        ("'=1+1", "-2"),
+        ("3", "'@a"),
+        ("4", ""),
+    ]
+    assert found.pop(2)["predicted_label"] == ""
+    assert "1 have an empty text and no prediction: rows 4" in capsys.readouterr().out
+
+    classify = transformers.pipeline(
+        "text-classification", model=str(folder.model), truncation=True, device="cpu"
+    )
+    for row, answer in zip(found, classify(["good cat", "bad; dog", LONG]), strict=True):
+        assert row["predicted_label"] == answer["label"]
+        assert float(row["probability_new"]) == pytest.approx(answer["score"], abs=1e-5)
+
+    cell = openpyxl.load_workbook(predict(folder.model, file, tmp_path / "out.xlsx")).active["A3"]
+    assert (cell.value, cell.data_type) == ("=1+1", "s")
+
+
+def test_pairs_and_regression(run, tmp_path):
+    texts = models.sentences(30)
+    data = [{"a": text, "b": texts[row - 1], "label": len(text) / 10} for row, text in enumerate(texts)]
+    file = models.save_rows(tmp_path / "pairs.jsonl", data)
+    folder = run(
+        "task.data_dir=null", f"task.train={file}", "task.text=[a,b]", "task.regression=true", "masker=none"
+    )
+    found = json.loads(predict(folder.path, file, tmp_path / "out.json").read_text())
+    regress = transformers.pipeline(
+        "text-classification", model=str(folder.model), truncation=True, device="cpu"
+    )
+    answers = regress([{"text": row["a"], "text_pair": row["b"]} for row in data])
+    assert found == [
+        row | {"predicted_score": pytest.approx(answer["score"], abs=1e-5)}
+        for row, answer in zip(data, answers, strict=True)
+    ]
+
+
+def test_mistakes_get_a_message_and_change_no_file(run, tmp_path, capsys):
+    folder, modelless = run("masker=none").path, run("masker=none", "seed=1", "export.model=false").path
+    (file := tmp_path / "new.csv").write_text(TABLE)
+    out = tmp_path / "out.csv"
+    cases = {
+        "no result.json": (tmp_path, file, out),
+        "has no model": (modelless, file, out),
+        "review": (folder, file, out, "--text", "review"),
+        "takes 1 text": (folder, file, out, "--text", "1", "2"),
+        "--out must end with": (folder, file, tmp_path / "out.doc"),
+        "is the input file": (folder, file, file),
+    }
+    for message, arguments in cases.items():
+        with pytest.raises(SystemExit):
+            predict(*arguments)
+        assert message in capsys.readouterr().err
+    assert file.read_text() == TABLE
+    assert not out.exists()
