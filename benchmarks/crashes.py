@@ -21,7 +21,7 @@ TRAIN = Path(__file__).parent.parent / "train.py"
 
 
 def start(overrides: list[str], root: Path) -> subprocess.Popen[str]:
-    """Returns once a job has started, or the sweep has ended: a kill during the imports would show nothing."""
+    """Returns once a job has started or the sweep has ended. A kill during imports would show nothing."""
     settings = [f"output_root={root}", "checkpoint.every_seconds=0", "trainer.enable_progress_bar=false"]
     command = [sys.executable, str(TRAIN), "-m", *overrides, *settings]
     sweep = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True)

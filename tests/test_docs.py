@@ -1,0 +1,98 @@
+"""The manual's commands and code, run as they stand but on a tiny backbone."""
+
+import glob
+import importlib
+import json
+import re
+import shlex
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pandas as pd
+import pytest
+
+from tests import tiny
+
+ROOT = Path(__file__).parent.parent
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def follow(tmp_path, monkeypatch, backbone_folder, command):
+    monkeypatch.chdir(tmp_path)
+    small = [f"backbone.path={backbone_folder}", "task.max_length=32", "mlm.epochs=1", "finetune.epochs=1"]
+
+    def follow(page):
+        for line in "".join(blocks(page, "bash")).replace("\\\n", "").splitlines():
+            words = shlex.split(line.removeprefix("PYTHONPATH=. "))
+            program, *arguments = (
+                each for word in words for each in (glob.glob(word) if "*" in word else [word])
+            )  # noqa: PTH207
+            if program == "typhoon-train":
+                status, _, err = command(*arguments, *small)
+                assert status == 0, err
+            else:
+                main = importlib.import_module(program.replace("-", ".cli.")).main
+                main(arguments + small * (program == "typhoon-score"))
+
+    return follow
+
+
+def test_from_a_spreadsheet_to_predictions(follow, tmp_path, monkeypatch):
+    reviews = pd.DataFrame(tiny.labelled_rows(60, 0)).set_axis(["Review", "Tone"], axis=1)
+    reviews.to_excel("reviews.xlsx", index=False)
+    reviews[["Review"]].head(5).to_excel("new_reviews.xlsx", index=False)
+    Path("more_reviews.txt").write_text("\n".join(tiny.sentences(40)))
+    follow("own-data.md")
+
+    assert len(list(tmp_path.glob("outputs/reviews/*/*/result.json"))) == 9
+    assert pd.read_csv("outputs/reviews-report/comparisons.csv")["n"].tolist() == [3, 3, 3]
+    labelled = pd.read_excel("labelled.xlsx")
+    assert labelled["Review"].tolist() == reviews["Review"].head(5).tolist()
+    assert set(labelled["predicted_label"]) <= {"good", "bad"}
+    assert list(tmp_path.glob("outputs/none/*/*/adapted_model/model.safetensors"))
+    monkeypatch.chdir(next(tmp_path.glob("outputs/reviews/*/typhoon-seed0-*")))
+    exec(*blocks("own-data.md", "python"))
+
+
+def test_write_a_masker(follow, tmp_path, monkeypatch):
+    Path("late_words.py").write_text(*blocks("write-a-masker.md", "python"))
+    Path("my_conf/masker").mkdir(parents=True)
+    Path("my_conf/masker/late_words.yaml").write_text(*blocks("write-a-masker.md", "yaml"))
+    monkeypatch.syspath_prepend(tmp_path)
+    follow("write-a-masker.md")
+    assert json.loads(next(tmp_path.rglob("result.json")).read_text())["masker"] == "late_words"
+
+    corpus = tiny.corpus(["cat " * 20] * 1000)
+    masker = importlib.import_module("late_words").LateWords().prepare(tiny.vocabulary(), corpus)
+    batch = masker.mask(tiny.whole(corpus))
+    assert batch.picked.sum() / batch.maskable.sum() == pytest.approx(0.3, abs=0.01)
+    assert batch.picked[batch.positions == 20].sum() > 2 * batch.picked[batch.positions == 1].sum()
+
+
+def test_your_own_scores(follow, tmp_path):
+    follow("method.md")
+    assert list(tmp_path.glob("outputs/demo/*/task_guided-*/token_rates.csv"))
+
+
+def test_the_masking_notebook(backbone_folder, monkeypatch):
+    monkeypatch.setenv("TYPHOON_BACKBONE", str(backbone_folder))
+    notebook = nbclient.execute(nbformat.read(ROOT / "notebooks/masking.ipynb", as_version=4))
+    rates = [cell for cell in notebook.cells if cell.cell_type == "code"][-1].outputs[-1].data["text/plain"]
+    assert rates.splitlines()[-1].split()[-3:] == ["0.300000"] * 3
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("results/*.md")]:
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            file = page.parent / target if target else page
+            assert file.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings
+                ]
