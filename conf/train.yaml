@@ -66,7 +66,7 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: ${output_root}/.sweeps/${now:%Y-%m-%d_%H-%M-%S_%f}
+    dir: ${under:${output_root},.sweeps}/${now:%Y-%m-%d_%H-%M-%S_%f}
     subdir: .
   sweeper:
     _target_: hydra_plugins.typhoon_sweeper.TyphoonSweeper

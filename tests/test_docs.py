@@ -31,7 +31,7 @@ def follow(tmp_path, monkeypatch, backbone_folder, command):
             words = shlex.split(line.removeprefix("PYTHONPATH=. "))
             program, *arguments = (
                 each for word in words for each in (glob.glob(word) if "*" in word else [word])
-            )  # noqa: PTH207
+            )
             if program == "typhoon-train":
                 status, _, err = command(*arguments, *small)
                 assert status == 0, err

@@ -103,7 +103,9 @@ def save_backbone(folder, **settings):
     """Like BERT's own checkpoints, it has a pooler as well as an MLM head."""
     torch.manual_seed(0)
     config = BertConfig(vocab_size=len(tokenizer()), max_position_embeddings=64, **SIZES, **settings)
-    BertForPreTraining(config).save_pretrained(folder)
+    pretrained = BertForPreTraining(config)
+    torch.nn.init.normal_(pretrained.cls.predictions.bias, std=0.01)  # as if it had been trained
+    pretrained.save_pretrained(folder)
     tokenizer().save_pretrained(folder)
     return folder
 

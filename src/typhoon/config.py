@@ -16,7 +16,7 @@ Config = dict[str, Any]
 
 
 def _under(root: str | None, folder: str) -> str | None:
-    return None if root is None else str(Path(str(root), folder))
+    return None if root is None else str(Path(str(root), folder).expanduser())
 
 
 OmegaConf.register_new_resolver("under", _under, replace=True)

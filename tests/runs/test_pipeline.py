@@ -173,10 +173,12 @@ def test_other_families_run_and_export(run, tmp_path, family):
 def test_a_checkpoint_without_an_mlm_head_gets_a_warning(run, tmp_path, backbone_folder, capsys):
     run("mlm.epochs=0")
     assert "MLM head" not in capsys.readouterr().err
-    transformers.AutoModel.from_pretrained(backbone_folder).save_pretrained(path := tmp_path / "headless")
-    tiny.tokenizer().save_pretrained(path)
-    run(f"backbone.path={path}")
-    assert "has no trained MLM head" in capsys.readouterr().err
+    models = {"headless": transformers.AutoModel.from_pretrained(backbone_folder), "untrained": tiny.model()}
+    for name, model in models.items():
+        model.save_pretrained(tmp_path / name)
+        tiny.tokenizer().save_pretrained(tmp_path / name)
+        run(f"backbone.path={tmp_path / name}", "mlm.epochs=0")
+        assert "has no trained MLM head" in capsys.readouterr().err
 
 
 def test_training_text_in_the_test_split_gets_a_warning_with_the_count(run, tmp_path, capsys):

@@ -1,12 +1,11 @@
 """A pretrained checkpoint, under an MLM head or a classification head."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 from transformers import (
     AutoModelForMaskedLM,
     AutoModelForSequenceClassification,
@@ -33,11 +32,10 @@ class Backbone:
         self.seed = seed
         self.masked_lm, loading = self._load(AutoModelForMaskedLM, "mlm head", output_loading_info=True)
         self.tokenizer = self._load_tokenizer()
-        if loading["missing_keys"]:
-            log.warning(
-                f"{path} has no trained MLM head, so the MLM phase starts from a random one. "
-                f"Its checkpoint lacks {', '.join(sorted(loading['missing_keys'])[:3])}."
-            )
+        # A distilled checkpoint may carry a head that never trained. Its bias is then still all zeros.
+        bias = getattr(self.masked_lm.get_output_embeddings(), "bias", None)
+        if loading["missing_keys"] or (bias is not None and not bias.any()):
+            log.warning(f"{path} has no trained MLM head, so the MLM phase starts from a random one.")
 
     def check_length(self, max_length: int, texts_per_row: int) -> None:
         positions = getattr(self.masked_lm.config, "max_position_embeddings", None)
@@ -71,12 +69,9 @@ class Backbone:
 
     def save_adapted(self, folder: Path) -> None:
         """Saves the MLM model with the checkpoint's pooler, so that the folder is as good a backbone."""
-        _, loading = loaded = self._load(AutoModelForSequenceClassification, "", output_loading_info=True)
-        pretrained: Mapping[str, Tensor] = {
-            name: weight
-            for name, weight in loaded[0].state_dict().items()
-            if name not in loading["missing_keys"]
-        }
+        classifier, loading = self._load(AutoModelForSequenceClassification, "", output_loading_info=True)
+        weights = classifier.state_dict().items()
+        pretrained = {name: weight for name, weight in weights if name not in loading["missing_keys"]}
         self.masked_lm.save_pretrained(folder, state_dict={**pretrained, **self.masked_lm.state_dict()})
         self.tokenizer.save_pretrained(folder)
 

@@ -56,6 +56,7 @@ def run_in_processes(
 
 def _start_server() -> None:
     """The server and its children leave these signals to the parent, which Slurm's requeue relies on."""
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # else an import that looks for a GPU spoils forks
     forkserver.set_forkserver_preload(_PRELOADED)
     resource_tracker.ensure_running()  # starting it would unblock them
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGUSR2})
