@@ -1,6 +1,5 @@
 """The manual's commands and code, run as they stand but on a tiny backbone."""
 
-import glob
 import importlib
 import json
 import re
@@ -29,9 +28,7 @@ def follow(tmp_path, monkeypatch, backbone_folder, command):
     def follow(page):
         for line in "".join(blocks(page, "bash")).replace("\\\n", "").splitlines():
             words = shlex.split(line.removeprefix("PYTHONPATH=. "))
-            program, *arguments = (
-                each for word in words for each in (glob.glob(word) if "*" in word else [word])
-            )
+            program, *arguments = (str(*Path().glob(word)) if "*" in word else word for word in words)
             if program == "typhoon-train":
                 status, _, err = command(*arguments, *small)
                 assert status == 0, err
