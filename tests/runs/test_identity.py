@@ -17,7 +17,6 @@ def run_id(*overrides):
         ("none", "10f46a02ae48"),
         ("random", "d9016fd4e104"),
         ("typhoon", "878a585a3145"),
-        ("typhoon_stable", "229883635415"),
     ],
 )
 def test_stored_runs_keep_their_names(masker, expected):

@@ -44,9 +44,8 @@ class Typhoon(PerTypeMasking):
         self.counts = torch.zeros_like(self.counts)  # of the tokens seen so far
         self.state = self.estimator.initial_state(len(self.types))
         # This step's signal sums (unpicked, picked), its numbers of positions (likewise), and of sequences.
-        self._step = torch.zeros(
-            5 if self.counting == "sequences" else 4, len(self.types), dtype=torch.float64
-        )
+        rows = 5 if self.counting == "sequences" else 4
+        self._step = torch.zeros(rows, len(self.types), dtype=torch.float64)
         return self
 
     def weights(self) -> tuple[Tensor, Tensor]:

@@ -88,6 +88,9 @@ class Engine:
             ckpt_path=resume_from,
             weights_only=True,
         )
+        for optimizer in trainer.optimizers:  # three times the model's size, held in a reference cycle
+            optimizer.zero_grad()
+            optimizer.state.clear()
 
     def validate(self, phase: Phase, examples: Examples, callbacks: Sequence[Callback] = ()) -> None:
         self._trainer(callbacks).validate(phase, self._evaluation_loader(examples), verbose=False)
