@@ -108,8 +108,8 @@ def test_weights_and_rates_equal_the_literal_one_hot_method(family, fast_path):
             counts[token] += 1
         for token, (unpicked, picked) in sides.items():
             expected[token] = 0.2 * expected[token] + 0.8 * (mean(picked or [0]) - mean(unpicked or [0]))
-    rtol = 1e-6 if family == "modernbert" else 1e-9  # it rotates queries and keys in float32
-    torch.testing.assert_close(weights_by_id(masker), expected, rtol=rtol, atol=1e-13)
+    atol = 1e-8 if family == "modernbert" else 1e-13  # it rotates queries and keys in float32
+    torch.testing.assert_close(weights_by_id(masker), expected, rtol=1e-9, atol=atol)
     frequencies = torch.tensor([counts[token] for token in range(len(expected))]).double() / counts.total()
     torch.testing.assert_close(masker.rates(), calibrate(expected, frequencies, 0.3, 0.4)[masker.types])
 
