@@ -80,7 +80,7 @@ class Backbone:
         try:
             return auto_class.from_pretrained(self.path, dtype=torch.float32, **options)
         except (OSError, ValueError) as error:
-            raise self._cannot_load("a masked language model", error) from error
+            raise self._cannot_load("a masked language model, which needs a mask token,", error) from error
 
     def _load_tokenizer(self) -> Any:
         try:
@@ -101,6 +101,6 @@ class Backbone:
 
     def _cannot_load(self, what: str, error: Exception) -> InputError:
         return InputError(
-            f"Cannot load {what} with a mask token from backbone.path={self.path}. It should be a hub id or "
+            f"Cannot load {what} from backbone.path={self.path}. It should be a hub id or "
             f"a folder written by save_pretrained. The cause: {str(error).strip().splitlines()[0]}"
         )
