@@ -42,9 +42,7 @@ def main() -> None:
         )
         one = seconds(*cut, "seed=0", ending=" 0 failed")
         several = seconds(*cut, f"seed=range(1,{JOBS + 2})", ending=" 0 failed")
-        print(
-            f"A sweep of one job of a step a phase: {one:.1f} s. Each further job: {(several - one) / JOBS:.1f} s"
-        )
+        print(f"One job, a step in each phase: {one:.1f} s. Each further job: {(several - one) / JOBS:.1f} s")
 
         # A sweep only asks whether a record exists, so empty ones stand in for the grid's.
         grid = {

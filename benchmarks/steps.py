@@ -45,7 +45,7 @@ CONTENDERS = {
     "finetune": Contender("Fine-tuning, ours", ours.train, "finetune"),
 }
 # Rounds, warm-up steps and timed steps, where a step takes seconds and where it does not.
-SLOW_PLAN, QUICK_PLAN = (2, 2, 4), (3, 20, 40)
+SLOW_PLAN, QUICK_PLAN = (2, 2, 4), (3, 12, 16)
 
 
 @dataclass
