@@ -5,6 +5,7 @@ The contenders take turns, round after round, each in a new process so that its 
 
 import argparse
 import contextlib
+import gc
 import io
 import itertools
 import multiprocessing
@@ -61,6 +62,7 @@ class Timing:
 
 
 def time_contender(workload: Workload, name: str, round_number: int) -> Timing:
+    gc.freeze()  # as a sweep's jobs do. One full collection would outweigh a few dozen small steps
     quieten_libraries()
     torch.set_num_threads(workload.threads)
     contender, ticks = CONTENDERS[name], []

@@ -3,6 +3,7 @@
 They are forked from a server that has imported the libraries but has used neither a GPU nor threads.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -76,6 +77,7 @@ def _died(code: int) -> ProcessError:
 def _child(
     function: Callable[..., None], arguments: tuple[Any, ...], environment: dict[str, str], report: Connection
 ) -> None:
+    gc.freeze()  # a collection would walk, and so copy, all that the server imported
     os.environ.clear()
     os.environ.update(environment)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
