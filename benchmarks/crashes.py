@@ -21,12 +21,12 @@ TRAIN = Path(__file__).parent.parent / "train.py"
 
 
 def start(overrides: list[str], root: Path) -> subprocess.Popen[str]:
-    """Returns once a job has started or the sweep has ended. A kill during imports would show nothing."""
+    """Returns once a job has its data or the sweep has ended. A kill during imports would show nothing."""
     settings = [f"output_root={root}", "checkpoint.every_seconds=0", "trainer.enable_progress_bar=false"]
     command = [sys.executable, str(TRAIN), "-m", *overrides, *settings]
     sweep = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True)
     assert sweep.stdout is not None
-    next((line for line in sweep.stdout if line.startswith("Run ")), None)
+    next((line for line in sweep.stdout if line.startswith("train ")), None)
     return sweep
 
 
@@ -78,7 +78,7 @@ def main(argv: list[str] | None = None) -> None:
 
         while kills < arguments.kills:
             sweep = start(arguments.overrides, broken)
-            time.sleep(generator.uniform(0, 1.5 * seconds / (arguments.kills + 1)))
+            time.sleep(generator.uniform(0, 2 * seconds / (arguments.kills + 1)))
             if sweep.poll() is not None:  # it outran the kill, so the remaining kills go to a new sweep
                 compare(sweep)
                 shutil.rmtree(broken)
