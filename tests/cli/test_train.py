@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 
@@ -5,6 +6,7 @@ import pytest
 import torch
 
 from tests.tiny import model, save_backbone, tokenizer
+from typhoon.masking import RandomMasking
 
 
 def test_a_run_prints_its_data_its_progress_its_scores_and_its_model(command, tiny, tmp_path):
@@ -98,3 +100,9 @@ def test_help_mistakes_and_planning_import_no_torch(arguments, tmp_path):
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True, cwd=tmp_path
     )
     assert done.stdout.split()[-1] == "False"
+
+
+def test_a_terminated_run_fails_and_says_how_to_go_on(command, tiny, monkeypatch):
+    monkeypatch.setattr(RandomMasking, "on_train_batch_end", lambda *_: signal.raise_signal(signal.SIGTERM))
+    status, _, _ = command(*tiny, "masker=random")
+    assert status == "Interrupted. The same command goes on from the last checkpoint."

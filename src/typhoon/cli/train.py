@@ -1,7 +1,6 @@
 """typhoon-train: one run, or with -m a sweep."""
 
 import logging
-import signal
 import sys
 from pathlib import Path
 
@@ -45,11 +44,11 @@ def _job(config: DictConfig) -> Outcome | None:
     print_messages()
     if HydraConfig.get().mode is RunMode.MULTIRUN:
         return run_member(config, Path(HydraConfig.get().runtime.output_dir))
-    try:
-        with plain_errors():
+    with plain_errors():
+        try:
             _single_run(config)
-    except SystemExit as stop:  # Lightning answers SIGTERM with status 0
-        sys.exit(stop.code or 128 + signal.SIGTERM)
+        except SystemExit:  # Lightning's silent answer to Ctrl-C, and to SIGTERM, where its status is 0
+            raise KeyboardInterrupt from None
     return None
 
 
