@@ -6,7 +6,6 @@ from typing import Any, Self
 
 from pydantic import BaseModel, model_validator
 
-FORMAT_VERSION = 1
 UNSPECIFIED_SPLIT = "unspecified"  # A file of scores does not say which split they are from.
 
 

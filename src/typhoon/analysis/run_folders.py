@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from typhoon.analysis.run import FORMAT_VERSION, Run
+from typhoon.analysis.run import Run
+from typhoon.runs.folder import FORMAT_VERSION
 
 
 def read_run_folders(root: Path, notes: list[str]) -> list[Run]:

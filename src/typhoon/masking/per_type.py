@@ -45,7 +45,8 @@ class PerTypeMasking(MaskingStrategy):
         self.types = counts.nonzero()[:, 0]
         self.counts = counts[self.types].double()  # the frequencies that the budget is met under
         self.index_of = torch.zeros_like(counts).index_copy(0, self.types, torch.arange(len(self.types)))
-        self._donors = _shuffle_among_neighbours(self.counts, stream_seed(seed, "placebo"))
+        if self.placebo:
+            self._donors = _shuffle_among_neighbours(self.counts, stream_seed(seed, "placebo"))
         return self
 
     def weights(self) -> tuple[Tensor, Tensor]:

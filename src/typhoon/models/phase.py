@@ -91,7 +91,6 @@ class Phase(LightningModule):
 
     def on_train_start(self) -> None:
         self.history.totals = self.history.totals.to(self.device)
-        self._step_started = time.perf_counter()
 
     def on_train_epoch_start(self) -> None:
         self._step_started = time.perf_counter()

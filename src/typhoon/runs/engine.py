@@ -82,7 +82,7 @@ class Engine:
         order = TrainingOrder(len(train.corpus), batch_size, seed, self.share, lambda: trainer.global_step)
         packer = Packer(train.corpus, train.labels, self._shapes(train.corpus, batch_size))
         trainer.fit(
-            phase.train(),
+            phase,
             loader(packer, order, self.loader_workers),
             self._evaluation_loader(validation) if validation else None,
             ckpt_path=resume_from,

@@ -1,6 +1,5 @@
 """The classifier's folder, and its predictions."""
 
-import csv
 import shutil
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,8 @@ import yaml
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from typhoon.data.tables import write_table
 from typhoon.data.task_data import Split
-from typhoon.files import replacing
 from typhoon.runs.record import Record
 
 
@@ -26,8 +25,7 @@ def save_predictions(logits: Tensor, split: Split, path: Path) -> None:
     else:
         probabilities = logits.double().softmax(1).amax(1)
         columns |= {"prediction": logits.argmax(1).tolist(), "probability": probabilities.tolist()}
-    with replacing(path) as partial, partial.open("w", newline="") as file:
-        csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+    write_table(path, list(columns), zip(*columns.values(), strict=True))
 
 
 def save_classifier(model: PreTrainedModel, tokenizer: Any, record: Record, folder: Path) -> None:

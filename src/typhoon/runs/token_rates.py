@@ -1,14 +1,12 @@
 """A per-type masker's final rates: the file, and the summary for the record."""
 
-import csv
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from typhoon.files import replacing
+from typhoon.data.tables import write_table
 from typhoon.masking import PerTypeMasking
-from typhoon.spreadsheet import as_text
 
 COLUMNS = ("token_id", "token", "count", "weight", "rate")
 HISTOGRAM_BINS = 30
@@ -25,10 +23,7 @@ def _rows(masker: PerTypeMasking) -> list[dict[str, Any]]:
 
 
 def write(masker: PerTypeMasking, path: Path) -> None:
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, COLUMNS)
-        writer.writeheader()
-        writer.writerows(row | {"token": as_text(row["token"])} for row in _rows(masker))
+    write_table(path, COLUMNS, (list(row.values()) for row in _rows(masker)))
 
 
 def summarise(masker: PerTypeMasking) -> dict[str, Any] | None:
