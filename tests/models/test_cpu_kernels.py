@@ -6,9 +6,16 @@ from typhoon.models import cpu_kernels
 from typhoon.models.vocabulary_loss import vocabulary_loss
 
 
+@pytest.fixture(params=["onednn", "default"])
+def any_processor(request, monkeypatch):
+    if request.param == "onednn" and not torch.backends.mkldnn.is_available():
+        pytest.skip("this PyTorch has no oneDNN")
+    monkeypatch.setattr(cpu_kernels, "_PREFERS_ONEDNN", request.param == "onednn")
+
+
 @pytest.mark.parametrize("bias", [True, False])
 @pytest.mark.parametrize("shape", [(7, 5), (1, 33, 5), (4, 1, 5)])
-def test_linear_equals_pytorchs(shape, bias):
+def test_linear_equals_pytorchs(shape, bias, any_processor):
     torch.manual_seed(0)
     layer, inputs = cpu_kernels.Linear(5, 3, bias), torch.randn(shape, requires_grad=True)
     leaves, upstream = [inputs, *layer.parameters()], torch.randn(*shape[:-1], 3)
@@ -36,12 +43,12 @@ def test_dropout_follows_torchs_seed():
     assert not torch.equal(draw(0), draw(1))
 
 
-@pytest.mark.parametrize("scale", [1, 30])
-def test_vocabulary_loss_equals_cross_entropy_under_any_upstream_gradient(scale):
+@pytest.mark.parametrize(("scale", "dtype"), [(1, torch.float64), (30, torch.float64), (1, torch.float32)])
+def test_vocabulary_loss_equals_cross_entropy_under_any_upstream_gradient(scale, dtype, any_processor):
     torch.manual_seed(0)
-    leaves = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in ((6, 4), (9, 4), (9,))]
+    leaves = [torch.randn(shape, dtype=dtype, requires_grad=True) for shape in ((6, 4), (9, 4), (9,))]
     features, weight, bias = leaves
-    targets, upstream = torch.randint(9, (6,)), torch.randn(6, dtype=torch.float64)
+    targets, upstream = torch.randint(9, (6,)), torch.randn(6, dtype=dtype)
     ours = vocabulary_loss(features * scale, weight, bias, targets)
     stock = functional.cross_entropy(
         functional.linear(features * scale, weight, bias), targets, reduction="none"

@@ -1,10 +1,9 @@
 """Linear layers and dropout that compute what PyTorch's do, faster on a CPU.
 
-In float32 PyTorch multiplies through MKL, which leaves AVX-512 unused on AMD processors; oneDNN uses it
-everywhere. And its dropout draws one double per element, on one thread.
+In float32 PyTorch multiplies through MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses it
+there, but is the slower on Intel's. And PyTorch's dropout draws one double per element, on one thread.
 """
 
-import platform
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+from typhoon.hardware import cpu_name
+
+_PREFERS_ONEDNN = torch.backends.mkldnn.is_available() and "AMD" in cpu_name()
 _LEVELS = 2**16
 
 
@@ -21,14 +22,15 @@ def is_eager_cpu(tensor: Tensor) -> bool:
 
 
 def _suits_onednn(inputs: Tensor) -> bool:
-    return _HAS_ONEDNN and inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return _PREFERS_ONEDNN and inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
 
 
 def multiply(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     """`left @ right.T + bias` on the CPU, outside autograd. `right` may be a transposed view at no cost."""
     if _suits_onednn(left):
         return torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
-    return functional.linear(left, right, bias)
+    product = left @ right.T  # `linear` would first copy the bias into every row, which takes longer
+    return product if bias is None else product.add_(bias)
 
 
 class _Linear(torch.autograd.Function):

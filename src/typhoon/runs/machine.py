@@ -4,12 +4,12 @@ import ctypes
 import logging
 import platform
 import warnings
-from pathlib import Path
 
 import torch
 import transformers
 
 from typhoon.errors import InputError
+from typhoon.hardware import cpu_name
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
@@ -58,9 +58,4 @@ def choose_accelerator(wanted: str, devices: int | list[int]) -> str:
 
 
 def device_name(accelerator: str) -> str:
-    if accelerator == "cuda":
-        return torch.cuda.get_device_name()
-    cpu_info = Path("/proc/cpuinfo")
-    lines = cpu_info.read_text().splitlines() if cpu_info.exists() else []
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(names, platform.processor() or platform.machine())
+    return torch.cuda.get_device_name() if accelerator == "cuda" else cpu_name()
