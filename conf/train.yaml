@@ -60,6 +60,7 @@ speed:
 experiment:
   name: null
   primary: null  # [a, b]: one comparison, declared before the runs
+  arms: []  # for arms that are no plain grid: each one's overrides, as on the command line
 
 hydra:
   output_subdir: null

@@ -50,6 +50,48 @@ def test_experiments_have_their_sizes_and_take_one_data_root(experiment, runs, c
     assert "seed: range(5)" in (ROOT / f"conf/experiment/{experiment}.yaml").read_text()
 
 
+ARMS = (
+    "experiment.arms=['masker=none finetune.epochs=2', 'masker=loss masker.signal.sign=1,-1',"
+    " 'masker=random seed=0,1,2']"
+)
+
+
+def test_each_arm_keeps_its_own_settings(command, tiny, tmp_path):
+    assert command("-m", *(each for each in tiny if "finetune.epochs" not in each), ARMS, "seed=0")[0] == 0
+    assert sorted(
+        (each["masker"], each["settings"]["finetune.epochs"], each["settings"].get("masker.signal.sign", 0))
+        for each in records(tmp_path)
+    ) == [("loss", 3, -1), ("loss", 3, 1), ("none", 2, 0), ("random", 3, 0)]
+
+
+@pytest.mark.parametrize(
+    ("typed", "runs"),
+    [
+        ([], 6),
+        (["seed=5"], 4),
+        (["masker=loss"], 2),
+        (["masker=none,random"], 4),
+        (["masker.rate=0.1,0.2"], 11),
+    ],
+)
+def test_the_command_line_overrides_arms_and_selects_them_by_masker(typed, runs, command, tiny):
+    assert command("-m", *tiny, ARMS, *typed, "dry_run=true")[1].endswith(f" {runs} to do\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["-m", ARMS, "masker=span"], "No arm of this experiment has that masker. Its arms are: masker=none"),
+        (["-m", "experiment.arms=random"], "experiment.arms must be a list"),
+        ([ARMS], "Add -m"),
+    ],
+)
+def test_wrong_arms_get_one_message(arguments, message, command):
+    status, _, errors = command(*arguments, "task=demo")
+    assert (status, errors.count("\n")) == (1, 1)
+    assert message in errors
+
+
 def test_failing_jobs_do_not_stop_the_rest_and_each_has_its_cause_and_log(command, tiny, tmp_path):
     status, out, _ = command("-m", *tiny, *FAILING, "seed=-1,0,2,1")
     assert status == 1

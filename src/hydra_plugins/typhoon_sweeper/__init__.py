@@ -7,7 +7,10 @@ from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 
 class TyphoonSweeper(BasicSweeper):
     def sweep(self, arguments: list[str]) -> Any:
+        from typhoon.cli.command import plain_errors
         from typhoon.sweeps.sweep import sweep
 
         assert self.config is not None and self.launcher is not None and self.hydra_context is not None
-        sweep(self.config, self._parse_config() + arguments, self.hydra_context.config_loader, self.launcher)
+        loader = self.hydra_context.config_loader
+        with plain_errors():  # or Hydra prints a traceback
+            sweep(self.config, self._parse_config(), arguments, loader, self.launcher)

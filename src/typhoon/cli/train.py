@@ -56,6 +56,8 @@ def _single_run(config: DictConfig) -> None:
     job = plan(config)
     if job.config["launcher"]["engine"] != "serial":
         raise InputError(f"launcher={job.config['launcher']['engine']} runs sweeps. Add -m to the command.")
+    if job.config["experiment"]["arms"]:
+        raise InputError("experiment.arms describes a sweep. Add -m to the command.")
     if job.config["dry_run"]:
         log.info(f"{'already done' if job.folder.is_finished() else 'to do'}: {job.folder.path}")
     elif not execute(job):

@@ -92,6 +92,10 @@ RULES = {
         "two arms, as [a,b]",
         lambda value: type(value) is list and len(set(map(str, value))) == len(value) == 2,
     ).or_null(),
+    "experiment.arms": Rule(
+        'a list with each arm\'s overrides in quotes, as ["masker=none", "masker=span masker.rate=0.15"]',
+        lambda value: type(value) is list and all(type(arm) is str for arm in value),
+    ),
 }
 
 # Arguments of lightning.Trainer that the pipeline decides, and the settings to use instead.
@@ -116,6 +120,11 @@ def check(config: Config) -> None:
         raise InputError("\n".join(problems))
 
 
+def check_value(key: str, value: Any) -> None:
+    if not RULES[key].allows(value):
+        raise InputError(_complaint(key, value))
+
+
 def has_mlm(config: Config) -> bool:
     return "_target_" in config["masker"]
 
@@ -133,7 +142,11 @@ def _wrong_values(config: Config) -> Iterator[str]:
         del flat["masker.calibration.spread"]  # one mistake, one message
     for key, rule in RULES.items():
         if key in flat and not rule.allows(flat[key]):
-            yield f"{key} must be {rule.wanted}, not {flat[key]!r}."
+            yield _complaint(key, flat[key])
+
+
+def _complaint(key: str, value: Any) -> str:
+    return f"{key} must be {RULES[key].wanted}, not {value!r}."
 
 
 def _conflicts(config: Config) -> Iterator[str]:

@@ -4,26 +4,26 @@ import logging
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.config_loader import ConfigLoader
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.plugins.launcher import Launcher
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from typhoon.errors import InputError
+from typhoon.runs.checks import check_value
 from typhoon.runs.folder import RunFolder
 from typhoon.runs.job import plan
+from typhoon.sweeps.grid import Overrides, expand
 from typhoon.sweeps.outcomes import Outcome, Status, summary
 
 log = logging.getLogger(__name__)
 
-Overrides = Sequence[str]
 
-
-def sweep(config: DictConfig, arguments: list[str], loader: ConfigLoader, launcher: Launcher) -> None:
-    parsed = OverridesParser.create(config_loader=loader).parse_overrides(arguments)
-    (grid,) = BasicSweeper.split_arguments(parsed, None)
+def sweep(
+    config: DictConfig, stored: Overrides, typed: Overrides, loader: ConfigLoader, launcher: Launcher
+) -> None:
+    grid = expand(stored, _arms(config), typed, loader)
     outcomes = _survey([loader.load_sweep_config(config, list(overrides)) for overrides in grid])
     waiting = [number for number, outcome in enumerate(outcomes) if outcome.status is Status.TO_DO]
 
@@ -42,6 +42,12 @@ def sweep(config: DictConfig, arguments: list[str], loader: ConfigLoader, launch
     print(summary(_labels(grid), outcomes))
     if any(outcome.status is Status.FAILED for outcome in outcomes):
         sys.exit(1)
+
+
+def _arms(config: DictConfig) -> list[str]:
+    experiment: Any = OmegaConf.to_container(config.experiment)  # an arm's interpolations are its job's
+    check_value("experiment.arms", experiment["arms"])
+    return experiment["arms"]
 
 
 def _survey(configs: list[DictConfig]) -> list[Outcome]:
