@@ -20,7 +20,7 @@ from typhoon.masking import MaskingStrategy, RandomMasking, Typhoon, Vocabulary,
 from typhoon.models.classification import Classification
 from typhoon.models.masked_lm import MaskedLanguageModelling
 from typhoon.models.phase import Optimisation, Phase
-from typhoon.runs.engine import Engine, Examples
+from typhoon.runs.engine import Engine, LabelledCorpus
 from typhoon.runs.machine import keep_freed_memory
 from typhoon.seeds import stream_seed
 
@@ -63,7 +63,7 @@ def train(workload: Workload, kind: str, examples: list[int], tick: Callable[[],
             checkpoint_folder=Path(folder),
             compile_mode=workload.compile_mode,
             progress_bar=True,
-        ).fit(phase, Examples(corpus, (stored % 2).tolist()), None, BATCH_SIZE, callbacks)
+        ).fit(phase, LabelledCorpus(corpus, (stored % 2).tolist()), None, BATCH_SIZE, callbacks)
     return list(masker_seconds.values())
 
 

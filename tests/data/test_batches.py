@@ -7,7 +7,7 @@ from typhoon.data.batches import Packer, Shapes, Share, TrainingOrder, evaluatio
 from typhoon.masking import RandomMasking
 from typhoon.models.masked_lm import MaskedLanguageModelling
 from typhoon.models.phase import Optimisation
-from typhoon.runs.engine import Examples
+from typhoon.runs.engine import LabelledCorpus
 
 CORPUS = tiny.corpus(tiny.sentences(10))
 
@@ -64,7 +64,7 @@ def test_masks_differ_by_epoch_and_not_by_the_number_of_workers():
 
         phase = MaskedLanguageModelling(tiny.model(), Optimisation(6, 0.01))
         masker = RandomMasking().prepare(tiny.vocabulary(), CORPUS)
-        tiny.engine(loader_workers=workers).fit(phase, Examples(CORPUS), None, 4, [masker, Watch()])
+        tiny.engine(loader_workers=workers).fit(phase, LabelledCorpus(CORPUS), None, 4, [masker, Watch()])
         return [[seen[epoch, example] for example in range(10)] for epoch in range(2)]
 
     first, second = masks(0)

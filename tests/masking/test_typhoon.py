@@ -24,7 +24,7 @@ from typhoon.masking import (
 from typhoon.models.masked_lm import MaskedLanguageModelling
 from typhoon.models.packed_path import FAMILIES
 from typhoon.models.phase import Optimisation
-from typhoon.runs.engine import Examples
+from typhoon.runs.engine import LabelledCorpus
 
 CORPUS = tiny.corpus(tiny.sentences(12))
 
@@ -92,7 +92,9 @@ def train(masker, family="bert", fast_path=True, engine=None, corruption=None):
     literal = Literal(stock)
     phase = MaskedLanguageModelling(copy.deepcopy(stock), Optimisation(4, 0.01), fast_path=fast_path)
     masker.prepare(tiny.vocabulary(), CORPUS, corruption=corruption)
-    (engine or tiny.engine()).fit(phase, Examples(CORPUS), None, 6, [masker] + [literal] * (engine is None))
+    (engine or tiny.engine()).fit(
+        phase, LabelledCorpus(CORPUS), None, 6, [masker] + [literal] * (engine is None)
+    )
     return literal.steps
 
 

@@ -12,10 +12,10 @@ from typhoon.masking import Loss, Rank, ShrunkMean, Typhoon
 from typhoon.models.classification import Classification
 from typhoon.models.masked_lm import MaskedLanguageModelling, Trace
 from typhoon.models.phase import Optimisation
-from typhoon.runs.engine import Engine, Examples
+from typhoon.runs.engine import Engine, LabelledCorpus
 
 CORPUS = tiny.corpus(tiny.sentences(45, longest=20))
-EXAMPLES = Examples(CORPUS, [row % 2 for row in range(45)])
+EXAMPLES = LabelledCorpus(CORPUS, [row % 2 for row in range(45)])
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 

@@ -13,7 +13,7 @@ from typhoon.models.metrics import score
 from typhoon.models.packed_path import FAMILIES
 from typhoon.models.padded_path import PaddedPath
 from typhoon.models.phase import Optimisation
-from typhoon.runs.engine import Examples
+from typhoon.runs.engine import LabelledCorpus
 
 
 class OneAndNine(MaskingStrategy):
@@ -38,7 +38,7 @@ def test_batches_with_1_and_9_targets_give_the_gradient_of_one_batch_of_10(accum
     corpus = tiny.corpus(["the cat sat", "a dog ran far on the mat , good"])
     masker, gradients, stock = OneAndNine().prepare(tiny.vocabulary(), corpus), Gradients(), tiny.model()
     phase = MaskedLanguageModelling(copy.deepcopy(stock), Optimisation(1, 0.1, clip_norm=clip_norm))
-    tiny.engine(accumulation).fit(phase, Examples(corpus), None, 2, [masker, gradients])
+    tiny.engine(accumulation).fit(phase, LabelledCorpus(corpus), None, 2, [masker, gradients])
 
     batch = masker.mask(tiny.whole(corpus))
     assert torch.bincount(batch.rows[batch.picked]).tolist() == [1, 9]
@@ -51,7 +51,7 @@ def test_batches_with_1_and_9_targets_give_the_gradient_of_one_batch_of_10(accum
 
 @pytest.mark.parametrize("options", [{"accumulation": 3}, {"fixed_shapes": True}])
 def test_splitting_or_filling_a_batch_leaves_fine_tuning_the_same(options):
-    examples = Examples(tiny.corpus(tiny.sentences(10)), [0, 1] * 5)
+    examples = LabelledCorpus(tiny.corpus(tiny.sentences(10)), [0, 1] * 5)
 
     def weights(engine):
         phase = Classification(classifier(), Optimisation(3, 0.01, warmup=0), "accuracy")
@@ -68,7 +68,7 @@ def test_a_batch_with_nothing_picked_leaves_finite_weights(fast_path):
     phase = MaskedLanguageModelling(
         tiny.model(dtype=torch.float32), Optimisation(3, 0.1), fast_path=fast_path
     )
-    tiny.engine().fit(phase, Examples(corpus), None, 1, [masker])
+    tiny.engine().fit(phase, LabelledCorpus(corpus), None, 1, [masker])
     assert phase.summary()["realised_rate"] == 0
     assert all(weight.isfinite().all() for weight in [*phase.parameters(), masker.state, masker.rates()])
 
@@ -81,7 +81,10 @@ def test_modules_train_in_training_mode_also_after_validation():
             modes.append(all(module.training for module in phase.modules()))
 
     corpus = tiny.corpus(tiny.sentences(4))
-    examples, masker = Examples(corpus, [0, 1, 0, 1]), RandomMasking().prepare(tiny.vocabulary(), corpus)
+    examples, masker = (
+        LabelledCorpus(corpus, [0, 1, 0, 1]),
+        RandomMasking().prepare(tiny.vocabulary(), corpus),
+    )
     mlm = MaskedLanguageModelling(tiny.model().eval(), Optimisation(2, 0.1))
     tiny.engine().fit(mlm, examples, examples, 4, [masker, Watch()])
     finetune = Classification(classifier().eval(), Optimisation(2, 0.1), "accuracy")
@@ -97,7 +100,7 @@ def test_fine_tuning_ends_with_the_first_best_epochs_weights(monkeypatch):
         def on_validation_start(self, trainer, phase):
             by_epoch.append(copy.deepcopy(phase.model.state_dict()))
 
-    examples = Examples(tiny.corpus(tiny.sentences(4)), [0, 1, 0, 1])
+    examples = LabelledCorpus(tiny.corpus(tiny.sentences(4)), [0, 1, 0, 1])
     phase = Classification(classifier(), Optimisation(4, 0.1, warmup=0), "accuracy")
     tiny.engine().fit(phase, examples, examples, 4, [Keep()])
     assert phase.summary()["best_epoch"] == 2
@@ -138,8 +141,8 @@ def test_regression_metrics():
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_training_only_the_active_embeddings_equals_training_all(family):
-    train = Examples(tiny.corpus(["the cat", "a dog sat", "the dog", "a cat"]), [0, 1, 0, 1])
-    unseen = Examples(tiny.corpus(["good cats ran", "bad mat"]), [0, 1])
+    train = LabelledCorpus(tiny.corpus(["the cat", "a dog sat", "the dog", "a cat"]), [0, 1, 0, 1])
+    unseen = LabelledCorpus(tiny.corpus(["good cats ran", "bad mat"]), [0, 1])
 
     def trained(**options):
         plan = Optimisation(6, 0.05, weight_decay=0.5)

@@ -13,7 +13,7 @@ from typhoon.config import compose, resolved
 from typhoon.models.masked_lm import MaskedLanguageModelling
 from typhoon.models.phase import Optimisation
 from typhoon.runs.building import build
-from typhoon.runs.engine import Examples
+from typhoon.runs.engine import LabelledCorpus
 
 FILES = sorted(file.stem for file in (Path(__file__).parents[2] / "conf/masker").glob("*.yaml"))
 ARMS = [f"masker={name}" for name in FILES if name != "none"] + [
@@ -39,7 +39,7 @@ def test_it_meets_the_budget(arm):
     phase = MaskedLanguageModelling(
         tiny.model(dtype=torch.float32, num_hidden_layers=1), Optimisation(20, 0.01)
     )
-    tiny.engine().fit(phase, Examples(corpus), None, 125, [masker])
+    tiny.engine().fit(phase, LabelledCorpus(corpus), None, 125, [masker])
     assert phase.summary()["realised_rate"] == pytest.approx(0.3, abs=0.015)
 
 

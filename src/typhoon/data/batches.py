@@ -13,7 +13,7 @@ from typhoon.batch import Batch
 from typhoon.data.corpus import Corpus
 from typhoon.seeds import stream_seed
 
-Examples = NDArray[np.int64]
+ExampleIds = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Packer(Dataset[Batch]):
         self.shapes = shapes or Shapes()
         self._starts = corpus.lengths.cumsum() - corpus.lengths
 
-    def __getitem__(self, key: tuple[int, Examples]) -> Batch:
+    def __getitem__(self, key: tuple[int, ExampleIds]) -> Batch:
         epoch, chosen = key
         corpus, shapes = self.corpus, self.shapes
         examples = np.zeros(max(len(chosen), shapes.rows), np.int64)
@@ -92,7 +92,7 @@ class Share:
     ranks: int = 1
     accumulation: int = 1
 
-    def of(self, examples: Examples) -> list[Examples]:
+    def of(self, examples: ExampleIds) -> list[ExampleIds]:
         return np.array_split(examples, self.ranks * self.accumulation)[self.rank :: self.ranks]
 
 
@@ -113,14 +113,14 @@ class TrainingOrder:
     def __len__(self) -> int:
         return self.steps_per_epoch * self.share.accumulation
 
-    def __iter__(self) -> Iterator[tuple[int, Examples]]:
+    def __iter__(self) -> Iterator[tuple[int, ExampleIds]]:
         epoch, step = divmod(self.steps_done(), self.steps_per_epoch)
         order = np.random.default_rng(stream_seed(self.seed, "order", epoch)).permutation(self.examples)
         for start in range(step * self.batch_size, self.examples, self.batch_size):
             yield from ((epoch, part) for part in self.share.of(order[start : start + self.batch_size]))
 
 
-def evaluation_order(corpus: Corpus, batch_size: int, share: Share) -> list[tuple[int, Examples]]:
+def evaluation_order(corpus: Corpus, batch_size: int, share: Share) -> list[tuple[int, ExampleIds]]:
     """Each example once over all ranks, sorted by length so that attention pads little."""
     order = np.argsort(corpus.lengths, kind="stable")
     steps = np.split(order, range(batch_size, len(order), batch_size))
@@ -128,6 +128,6 @@ def evaluation_order(corpus: Corpus, batch_size: int, share: Share) -> list[tupl
 
 
 def loader(
-    packer: Packer, order: TrainingOrder | list[tuple[int, Examples]], workers: int = 0
+    packer: Packer, order: TrainingOrder | list[tuple[int, ExampleIds]], workers: int = 0
 ) -> DataLoader[Batch]:
     return DataLoader(packer, batch_size=None, sampler=order, num_workers=workers)

@@ -29,17 +29,17 @@ class TaskSettings:
     @classmethod
     def from_task(cls, task: Mapping[str, Any]) -> Self:
         return cls(
-            text=_as_list(task.get("text", "text")),
+            text=as_list(task.get("text", "text")),
             label=task.get("label", "label"),
             files={split: path for split in ("train", "validation", "test") if (path := _name(task, split))},
             data_dir=_name(task, "data_dir"),
             hub=_name(task, "hub"),
             hub_config=_name(task, "hub_config"),
             synthetic=_switch(task, "synthetic"),
-            classes=_as_list(task.get("classes")),
+            classes=as_list(task.get("classes")),
             positive_class=task.get("positive_class"),
             regression=_switch(task, "regression"),
-            never_mask=[str(marker) for marker in _as_list(task.get("never_mask"))],
+            never_mask=[str(marker) for marker in as_list(task.get("never_mask"))],
             group_by_first_text=_switch(task, "group_by_first_text"),
             validation_share=task.get("validation_share", 0.1),
             options=ReadOptions.from_task(task),
@@ -60,7 +60,7 @@ class TaskSettings:
             raise InputError("With task.regression=true, task.classes and task.positive_class must be null.")
 
 
-def _as_list(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     if value is None:
         return []
     return list(value) if isinstance(value, list | tuple) else [value]

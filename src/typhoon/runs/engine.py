@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Examples:
+class LabelledCorpus:
     corpus: Corpus
     labels: Sequence[float] | None = None
 
@@ -57,8 +57,8 @@ class Engine:
     def fit(
         self,
         phase: Phase,
-        train: Examples,
-        validation: Examples | None,
+        train: LabelledCorpus,
+        validation: LabelledCorpus | None,
         batch_size: int,
         callbacks: Sequence[Callback] = (),
     ) -> None:
@@ -92,10 +92,10 @@ class Engine:
             optimizer.zero_grad()
             optimizer.state.clear()
 
-    def validate(self, phase: Phase, examples: Examples, callbacks: Sequence[Callback] = ()) -> None:
+    def validate(self, phase: Phase, examples: LabelledCorpus, callbacks: Sequence[Callback] = ()) -> None:
         self._trainer(callbacks).validate(phase, self._evaluation_loader(examples), verbose=False)
 
-    def test(self, phase: Phase, examples: Examples) -> None:
+    def test(self, phase: Phase, examples: LabelledCorpus) -> None:
         self._trainer([]).test(phase, self._evaluation_loader(examples), verbose=False)
 
     def _shapes(self, corpus: Corpus, batch_size: int) -> Shapes:
@@ -103,7 +103,7 @@ class Engine:
             return Shapes()
         return Shapes.fixed(corpus, math.ceil(batch_size / (self.share.ranks * self.share.accumulation)))
 
-    def _evaluation_loader(self, examples: Examples) -> DataLoader[Batch]:
+    def _evaluation_loader(self, examples: LabelledCorpus) -> DataLoader[Batch]:
         order = evaluation_order(examples.corpus, self.evaluation_batch_size, self.share)
         return loader(Packer(examples.corpus, examples.labels), order)
 

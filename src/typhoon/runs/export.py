@@ -10,6 +10,7 @@ from transformers import PreTrainedModel
 
 from typhoon.data.tables import write_table
 from typhoon.data.task_data import Split
+from typhoon.data.task_settings import as_list
 from typhoon.runs.record import Record
 
 
@@ -46,7 +47,7 @@ def _yaml_block(value: Any) -> str:
 def model_card(record: Record) -> str:
     task = record["config"]["task"]
     about = {key: record[key] for key in ("task", "backbone", "masker", "seed", "classes", "examples")}
-    is_pair = isinstance(task["text"], list) and len(task["text"]) == 2
+    is_pair = len(as_list(task["text"])) == 2
     example = '{"text": "The first text.", "text_pair": "The second."}' if is_pair else '"A text."'
     synthetic = (
         "\nIts training data is synthetic, so it is a demonstration only.\n" if task["synthetic"] else ""

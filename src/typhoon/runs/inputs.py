@@ -10,7 +10,7 @@ from typhoon.data.corpus import Corpus
 from typhoon.data.summary import overlap_warnings, summarise
 from typhoon.errors import InputError
 from typhoon.runs.checks import has_mlm
-from typhoon.runs.engine import Examples
+from typhoon.runs.engine import LabelledCorpus
 from typhoon.runs.job import Job
 
 log = logging.getLogger(__name__)
@@ -20,9 +20,9 @@ HELD_OUT_EVERY, MOST_HELD_OUT = 20, 500  # documents, when no task gives validat
 
 @dataclass(frozen=True)
 class Inputs:
-    splits: dict[str, Examples]
-    mlm_train: Examples
-    mlm_validation: Examples | None
+    splits: dict[str, LabelledCorpus]
+    mlm_train: LabelledCorpus
+    mlm_validation: LabelledCorpus | None
 
 
 def prepare(job: Job, tokenizer: Any) -> Inputs:
@@ -31,7 +31,8 @@ def prepare(job: Job, tokenizer: Any) -> Inputs:
     folder = Path(job.config["speed"]["cache_dir"]).expanduser()
     cache = CorpusCache(folder, tokenizer, task["max_length"], task["never_mask"])
     splits = {
-        name: Examples(cache.tokenised(split.texts), split.labels) for name, split in job.data.splits.items()
+        name: LabelledCorpus(cache.tokenised(split.texts), split.labels)
+        for name, split in job.data.splits.items()
     }
     if splits:
         truncated = {name: int(examples.corpus.truncated.sum()) for name, examples in splits.items()}
@@ -41,11 +42,11 @@ def prepare(job: Job, tokenizer: Any) -> Inputs:
 
     documents = [(document,) for document in job.documents]
     if splits:
-        validation: Examples | None = Examples(splits["validation"].corpus)
+        validation: LabelledCorpus | None = LabelledCorpus(splits["validation"].corpus)
     else:
         held_out = set(documents[HELD_OUT_EVERY - 1 :: HELD_OUT_EVERY][:MOST_HELD_OUT]) - set(documents[:1])
         documents = [document for document in documents if document not in held_out]
-        validation = Examples(cache.tokenised(sorted(held_out), windows=True)) if held_out else None
+        validation = LabelledCorpus(cache.tokenised(sorted(held_out), windows=True)) if held_out else None
         log.info(f"{len(job.documents) - len(documents):,} documents are held out, to measure the MLM loss.")
 
     parts = [splits["train"].corpus] if splits else []
@@ -57,4 +58,4 @@ def prepare(job: Job, tokenizer: Any) -> Inputs:
         raise InputError(
             "No training token can be masked: all are unknown to the tokenizer, or in task.never_mask."
         )
-    return Inputs(splits, Examples(train), validation)
+    return Inputs(splits, LabelledCorpus(train), validation)

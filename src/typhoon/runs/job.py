@@ -9,6 +9,7 @@ from typhoon.config import Config, resolved
 from typhoon.data.documents import read_documents
 from typhoon.data.read_options import ReadOptions
 from typhoon.data.task_data import TaskData
+from typhoon.data.task_settings import as_list
 from typhoon.data.tasks import load_task
 from typhoon.runs import identity
 from typhoon.runs.checks import check, has_finetuning, has_mlm
@@ -32,8 +33,7 @@ def plan(composed: DictConfig) -> Job:
     check(config)
     task, mlm = config["task"], config["mlm"]
     config["backbone"]["path"] = _with_home(str(config["backbone"]["path"]))
-    if not isinstance(task["never_mask"], list):
-        task["never_mask"] = [] if task["never_mask"] is None else [task["never_mask"]]
+    task["never_mask"] = as_list(task["never_mask"])
     data = TaskData({}, ()) if task["name"] == "none" else load_task(task)
     documents = []
     if has_mlm(config) and mlm["extra_text"]:

@@ -8,6 +8,7 @@ from typing import Any
 from typhoon.data.read_options import ReadOptions
 from typhoon.data.table import folded, listed
 from typhoon.data.tables import DEFAULT_OPTIONS, Column, read_table, write_table
+from typhoon.data.task_settings import as_list
 from typhoon.data.writing import WRITERS
 from typhoon.errors import InputError
 from typhoon.runs.folder import RunFolder
@@ -26,7 +27,7 @@ def predict_file(
     folder = RunFolder.around(run)
     record = folder.read_record()
     task = record["config"]["task"]
-    trained_on = task["text"] if isinstance(task["text"], list) else [task["text"]]
+    trained_on = as_list(task["text"])
     if not folder.model.is_dir():
         raise InputError(f"{run} has no model: it ran with export.model=false, or without fine-tuning.")
     if columns is None:
