@@ -72,7 +72,10 @@ def _canonical(key: str, value: Any) -> Any:
 
 def _scores_hash(path: str | None) -> str:
     if path is None or not Path(str(path)).expanduser().is_file():
-        raise InputError(f"masker.scores must name a file of token scores, and {path} is not a file.")
+        raise InputError(
+            f"masker.scores must name a file of token scores, and {path} is not a file. For task_guided and "
+            "domain_contrast, first run typhoon-score with that name and the same settings."
+        )
     return _file_hash(Path(str(path)).expanduser())
 
 
