@@ -1,6 +1,7 @@
 """Reading what a run wrote."""
 
 import csv
+import json
 
 import torch
 from safetensors.torch import load_file
@@ -24,3 +25,7 @@ def assert_identical(folder, expected):
     assert folder.path != expected.path
     assert science(folder) == science(expected)
     torch.testing.assert_close(weights(folder), weights(expected), rtol=0, atol=0)
+
+
+def records(root):
+    return [json.loads(path.read_text()) for path in sorted(root.rglob("result.json"))]

@@ -1,4 +1,3 @@
-import json
 import os
 import re
 import signal
@@ -12,17 +11,13 @@ import psutil
 import pytest
 
 from benchmarks import crashes
-from tests.runs.outputs import assert_identical
+from tests.runs.outputs import assert_identical, records
 from tests.sweeps.failures import FAILING
 from typhoon.config import compose
 from typhoon.runs.folder import RunFolder
 from typhoon.sweeps import devices, member
 
 ROOT = Path(__file__).parents[2]
-
-
-def records(root):
-    return [json.loads(path.read_text()) for path in sorted(root.rglob("result.json"))]
 
 
 def test_a_sweep_runs_each_distinct_run_once_and_then_has_nothing_to_do(command, tiny, tmp_path):
@@ -35,61 +30,6 @@ def test_a_sweep_runs_each_distinct_run_once_and_then_has_nothing_to_do(command,
     assert "the same run as job 0" in out
     assert command(*sweep)[1].endswith("0 finished, 4 skipped, 0 failed\n")
     assert command(*sweep, "seed=0,1", "dry_run=true")[1].count("already done") == 3
-
-
-@pytest.mark.parametrize(
-    ("experiment", "runs"), [("paper", 90), ("paper_with_control", 120), ("delta", 20), ("laptop", 20)]
-)
-def test_experiments_have_their_sizes_and_take_one_data_root(experiment, runs, command, tmp_path):
-    for task, columns in {"mrpc": ["sentence1", "sentence2"], "cola": ["sentence"]}.items():
-        (folder := tmp_path / "glue" / task).mkdir(parents=True)
-        rows = [json.dumps({"label": row % 2} | dict.fromkeys(columns, f"text {row}")) for row in range(20)]
-        (folder / "train.jsonl").write_text("\n".join(rows))
-    one_seed = "seed=0", f"data_root={tmp_path}", f"output_root={tmp_path}", "dry_run=true"
-    assert command("-m", f"experiment={experiment}", *one_seed)[1].endswith(f"0 failed, {runs // 5} to do\n")
-    assert "seed: range(5)" in (ROOT / f"conf/experiment/{experiment}.yaml").read_text()
-
-
-ARMS = (
-    "experiment.arms=['masker=none finetune.epochs=2', 'masker=loss masker.signal.sign=1,-1',"
-    " 'masker=random seed=0,1,2']"
-)
-
-
-def test_each_arm_keeps_its_own_settings(command, tiny, tmp_path):
-    assert command("-m", *(each for each in tiny if "finetune.epochs" not in each), ARMS, "seed=0")[0] == 0
-    assert sorted(
-        (each["masker"], each["settings"]["finetune.epochs"], each["settings"].get("masker.signal.sign", 0))
-        for each in records(tmp_path)
-    ) == [("loss", 3, -1), ("loss", 3, 1), ("none", 2, 0), ("random", 3, 0)]
-
-
-@pytest.mark.parametrize(
-    ("typed", "runs"),
-    [
-        ([], 6),
-        (["seed=5"], 4),
-        (["masker=loss"], 2),
-        (["masker=none,random"], 4),
-        (["masker.rate=0.1,0.2"], 11),
-    ],
-)
-def test_the_command_line_overrides_arms_and_selects_them_by_masker(typed, runs, command, tiny):
-    assert command("-m", *tiny, ARMS, *typed, "dry_run=true")[1].endswith(f" {runs} to do\n")
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (["-m", ARMS, "masker=span"], "No arm of this experiment has that masker. Its arms are: masker=none"),
-        (["-m", "experiment.arms=random"], "experiment.arms must be a list"),
-        ([ARMS], "Add -m"),
-    ],
-)
-def test_wrong_arms_get_one_message(arguments, message, command):
-    status, _, errors = command(*arguments, "task=demo")
-    assert (status, errors.count("\n")) == (1, 1)
-    assert message in errors
 
 
 def test_failing_jobs_do_not_stop_the_rest_and_each_has_its_cause_and_log(command, tiny, tmp_path):

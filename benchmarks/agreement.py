@@ -1,0 +1,38 @@
+"""Whether typhoon_stable ranks the tokens alike at two seeds: python -m benchmarks.agreement KEY=VALUE ...
+
+It counts how often each type was really masked, which a run folder does not keep.
+"""
+
+import sys
+import tempfile
+
+import pandas as pd
+
+from typhoon.analysis.agreement import LEAST_MASKINGS
+from typhoon.config import compose
+from typhoon.masking import Typhoon
+from typhoon.runs.job import plan
+from typhoon.runs.pipeline import Pipeline
+
+
+def weights_of_masked_types(overrides: list[str]) -> pd.Series:
+    with tempfile.TemporaryDirectory() as folder:
+        only_mlm = "masker=typhoon_stable", "finetune.epochs=0", "logger=none", f"output_root={folder}"
+        pipeline = Pipeline(plan(compose([*overrides, *only_mlm])))
+        pipeline.run()
+    masker = pipeline.masker
+    assert isinstance(masker, Typhoon)
+    _, maskings = masker.state.cpu()
+    weights = pd.Series(masker.weights()[0].tolist(), masker.types.tolist())
+    return weights[(maskings >= LEAST_MASKINGS).numpy()]
+
+
+def main(overrides: list[str]) -> None:
+    both = pd.DataFrame({seed: weights_of_masked_types([*overrides, f"seed={seed}"]) for seed in (0, 1)})
+    both = both.dropna()
+    spearman = both[0].corr(both[1], method="spearman")
+    print(f"Spearman {spearman:.3f} over {len(both):,} types masked at least {LEAST_MASKINGS} times")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,90 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.runs.outputs import records
+
+ROOT = Path(__file__).parents[2]
+COLUMNS = {"glue/mrpc": ["sentence1", "sentence2"], "glue/cola": ["sentence"], "science/scierc": ["text"]}
+MANUAL = (ROOT / "docs/sweeps.md").read_text()
+
+
+@pytest.fixture
+def places(tmp_path):
+    """Stand-ins for the three data sets, and for the score files of any experiment."""
+    (tmp_path / "scores").mkdir()
+    for task, columns in COLUMNS.items():
+        (folder := tmp_path / task).mkdir(parents=True)
+        rows = [json.dumps({"label": row % 2} | dict.fromkeys(columns, f"text {row}")) for row in range(20)]
+        (folder / "train.jsonl").write_text("\n".join(rows))
+        for kind in ("task_guided", "domain_contrast"):
+            for backbone in ("bert_tiny", "bert_base"):
+                (tmp_path / f"scores/{kind}-{folder.name}-{backbone}.csv").write_text("token,score\ntext,1")
+    return f"data_root={tmp_path}", f"output_root={tmp_path}"
+
+
+@pytest.mark.parametrize("file", sorted(ROOT.glob("conf/experiment/*.yaml")), ids=lambda file: file.stem)
+def test_experiments_have_the_manuals_sizes_and_take_one_data_root(file, places, command):
+    runs = int(re.search(rf"\| `{file.stem}` \| (\d+) \|", MANUAL)[1])
+    seeds = re.search(r"seed: range\((\d+)\)", file.read_text())
+    _, out, _ = command("-m", f"experiment={file.stem}", *places, "seed=0", "dry_run=true")
+    assert out.endswith(f"0 failed, {runs // (int(seeds[1]) if seeds else 1)} to do\n")
+
+
+def test_a_missing_score_file_names_the_command_that_writes_it(places, command):
+    status, _, errors = command(*places, "task=demo", "masker=task_guided")
+    assert status == 1
+    assert "first run typhoon-score" in errors
+
+
+def test_the_manuals_own_experiment(places, command, tmp_path):
+    (folder := tmp_path / "my_conf/experiment").mkdir(parents=True)
+    (folder / "mine.yaml").write_text(re.search(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)[1])
+    _, out, _ = command(
+        "--config-dir", str(folder.parent), "experiment=mine", *places, "seed=0", "dry_run=true"
+    )
+    assert out.endswith("0 skipped, 0 failed, 5 to do\n")
+
+
+ARMS = (
+    "experiment.arms=['masker=none finetune.epochs=2', 'masker=loss masker.signal.sign=1,-1',"
+    " 'masker=random seed=0,1,2']"
+)
+
+
+def test_each_arm_keeps_its_own_settings(command, tiny, tmp_path):
+    assert command("-m", *(each for each in tiny if "finetune.epochs" not in each), ARMS, "seed=0")[0] == 0
+    assert sorted(
+        (each["masker"], each["settings"]["finetune.epochs"], each["settings"].get("masker.signal.sign", 0))
+        for each in records(tmp_path)
+    ) == [("loss", 3, -1), ("loss", 3, 1), ("none", 2, 0), ("random", 3, 0)]
+
+
+@pytest.mark.parametrize(
+    ("typed", "runs"),
+    [
+        ([], 6),
+        (["seed=5"], 4),
+        (["masker=loss"], 2),
+        (["masker=none,random"], 4),
+        (["masker.rate=0.1,0.2"], 11),
+    ],
+)
+def test_the_command_line_overrides_arms_and_selects_them_by_masker(typed, runs, command, tiny):
+    assert command("-m", *tiny, ARMS, *typed, "dry_run=true")[1].endswith(f" {runs} to do\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["-m", ARMS, "masker=span"], "No arm of this experiment has that masker. Its arms are: masker=none"),
+        (["-m", "experiment.arms=random"], "experiment.arms must be a list"),
+        ([ARMS], "Add -m"),
+    ],
+)
+def test_wrong_arms_get_one_message(arguments, message, command):
+    status, _, errors = command(*arguments, "task=demo")
+    assert (status, errors.count("\n")) == (1, 1)
+    assert message in errors
