@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks import steps, workload
+from benchmarks import agreement, steps, workload
+from tests.tiny import tokenizer
 from typhoon.data.tokenise import tokenise
 
 
@@ -48,3 +49,12 @@ def test_grouping_changes_the_batches_but_not_the_examples():
     ]
     assert padded[0] > 1.5
     assert padded[1] < 1.05
+
+
+def test_agreement_counts_a_type_once_it_was_masked_three_times(tiny, tmp_path):
+    (extra := tmp_path / "extra.txt").write_text("[ [ [ ] ]")  # the task's own text has neither
+    all_once = "masker.rate=0.99", "delta.spread=0", "mlm.epochs=1"
+    weights = agreement.weights_of_masked_types([*tiny, *all_once, f"mlm.extra_text=[{extra}]"])
+    thrice, twice = tokenizer().convert_tokens_to_ids(["[", "]"])
+    assert thrice in weights.index
+    assert twice not in weights.index
