@@ -28,9 +28,10 @@ def places(tmp_path):
 @pytest.mark.parametrize("file", sorted(ROOT.glob("conf/experiment/*.yaml")), ids=lambda file: file.stem)
 def test_experiments_have_the_manuals_sizes_and_take_one_data_root(file, places, command):
     runs = int(re.search(rf"\| `{file.stem}` \| (\d+) \|", MANUAL)[1])
-    seeds = re.search(r"seed: range\((\d+)\)", file.read_text())
-    _, out, _ = command("-m", f"experiment={file.stem}", *places, "seed=0", "dry_run=true")
-    assert out.endswith(f"0 failed, {runs // (int(seeds[1]) if seeds else 1)} to do\n")
+    if seeds := re.search(r"seed: range\((\d+)\)", file.read_text()):  # one seed is quicker to list
+        runs, places = runs // int(seeds[1]), (*places, "seed=0")
+    _, out, _ = command("-m", f"experiment={file.stem}", *places, "dry_run=true")
+    assert out.endswith(f"0 failed, {runs} to do\n")
 
 
 def test_a_missing_score_file_names_the_command_that_writes_it(places, command):
