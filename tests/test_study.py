@@ -1,14 +1,19 @@
-"""The choices that docs/findings.md derives from the exploration, against its committed records."""
+"""What docs/findings.md says and chooses, against the study's committed records."""
 
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from typhoon.analysis.report import analyse
 from typhoon.config import compose
 
-RESULTS = Path(__file__).parents[1] / "results"
+ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "results"
+FINDINGS = (ROOT / "docs/findings.md").read_text()
+SCORE = "metrics.validation.macro_f1"
 
 
 def records(step):
@@ -18,6 +23,35 @@ def records(step):
 @pytest.mark.parametrize("masker", ["typhoon_stable", "loss"])
 def test_the_default_sign_is_the_one_that_validation_preferred(masker):
     runs = records("explore").query("masker == @masker and seed < 3")
-    means = runs.groupby("settings.masker.signal.sign")["metrics.validation.macro_f1"].mean()
+    means = runs.groupby("settings.masker.signal.sign")[SCORE].mean()
     assert len(means) == 2
     assert compose([f"masker={masker}"])["masker"]["signal"]["sign"] == means.idxmax()
+
+
+def test_the_challenger_is_the_best_of_the_best_three():
+    rivals = records("explore").query("masker not in ['none', 'random']")
+    arm = ["masker", "settings.masker.signal.sign"]
+    best_three = rivals.query("seed < 3").groupby(arm, dropna=False)[SCORE].mean().nlargest(3)
+    extended = rivals.groupby(arm, dropna=False)[SCORE].agg(["size", "mean"]).query("size == 6")
+    assert extended.index.sort_values().equals(best_three.index.sort_values())
+    challenger, _ = extended["mean"].idxmax()
+    assert list(compose(["experiment=confirm"])["experiment"]["primary"]) == [challenger, "random"]
+
+
+def test_confirming_has_the_test_split_and_its_seeds_to_itself():
+    earlier, confirming = pd.concat([records("tune"), records("explore")]), records("confirm")
+    assert "metrics.test.macro_f1" not in earlier
+    assert confirming["metrics.test.macro_f1"].notna().all()
+    assert set(earlier.seed).isdisjoint(confirming.seed)
+
+
+def test_the_pages_code_gives_the_declared_number_of_seeds(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tables := Path("outputs/explore-report/tables")).mkdir(parents=True)
+    analyse(RESULTS / "explore").tables["pairing"].to_csv(tables / "pairing.csv")
+    exec(re.search(r"```python\n(.*?)```", FINDINGS, re.DOTALL)[1], page := {})
+    first, end = re.search(
+        r"range\((\d+),(\d+)\)", (ROOT / "conf/experiment/confirm.yaml").read_text()
+    ).groups()
+    assert page["seeds"] == int(end) - int(first)
+    assert f"paired differences, {page['pooled']:.3f}" in FINDINGS
