@@ -55,3 +55,14 @@ def test_the_pages_code_gives_the_declared_number_of_seeds(tmp_path, monkeypatch
     ).groups()
     assert page["seeds"] == int(end) - int(first)
     assert f"paired differences, {page['pooled']:.3f}" in FINDINGS
+
+
+def test_the_stated_verdict_is_the_reports():
+    comparisons = analyse(RESULTS / "confirm").tables["comparisons"]
+    assert comparisons.n.tolist() == [15, 15, 15]
+    for row in comparisons.itertuples():
+        difference, interval = f"{row.mean_diff:+.3f}", f"{row.ci_low:+.3f} to {row.ci_high:+.3f}"
+        (line,) = (line for line in FINDINGS.splitlines() if f"| {difference} | {interval} |" in line)
+        assert line.endswith(f"| {row.verdict.capitalize()} |")
+        if row.primary:
+            assert f"{difference} test macro F1 (95% interval {interval})" in (ROOT / "README.md").read_text()
