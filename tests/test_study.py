@@ -1,12 +1,12 @@
 """What docs/findings.md says and chooses, against the study's committed records."""
 
-import json
 import re
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from tests.runs.outputs import records
 from typhoon.analysis.report import analyse
 from typhoon.config import compose
 
@@ -16,20 +16,20 @@ FINDINGS = (ROOT / "docs/findings.md").read_text()
 SCORE = "metrics.validation.macro_f1"
 
 
-def records(step):
-    return pd.json_normalize([json.loads(file.read_text()) for file in (RESULTS / step).rglob("result.json")])
+def runs_of(step):
+    return pd.json_normalize(records(RESULTS / step))
 
 
 @pytest.mark.parametrize("masker", ["typhoon_stable", "loss"])
 def test_the_default_sign_is_the_one_that_validation_preferred(masker):
-    runs = records("explore").query("masker == @masker and seed < 3")
+    runs = runs_of("explore").query("masker == @masker and seed < 3")
     means = runs.groupby("settings.masker.signal.sign")[SCORE].mean()
     assert len(means) == 2
     assert compose([f"masker={masker}"])["masker"]["signal"]["sign"] == means.idxmax()
 
 
 def test_the_challenger_is_the_best_of_the_best_three():
-    rivals = records("explore").query("masker not in ['none', 'random']")
+    rivals = runs_of("explore").query("masker not in ['none', 'random']")
     arm = ["masker", "settings.masker.signal.sign"]
     best_three = rivals.query("seed < 3").groupby(arm, dropna=False)[SCORE].mean().nlargest(3)
     extended = rivals.groupby(arm, dropna=False)[SCORE].agg(["size", "mean"]).query("size == 6")
@@ -39,7 +39,7 @@ def test_the_challenger_is_the_best_of_the_best_three():
 
 
 def test_confirming_has_the_test_split_and_its_seeds_to_itself():
-    earlier, confirming = pd.concat([records("tune"), records("explore")]), records("confirm")
+    earlier, confirming = pd.concat([runs_of("tune"), runs_of("explore")]), runs_of("confirm")
     assert "metrics.test.macro_f1" not in earlier
     assert confirming["metrics.test.macro_f1"].notna().all()
     assert set(earlier.seed).isdisjoint(confirming.seed)
