@@ -45,8 +45,9 @@ def test_confirming_has_the_test_split_and_its_seeds_to_itself():
     assert set(earlier.seed).isdisjoint(confirming.seed)
 
 
-def test_the_pages_code_gives_the_declared_number_of_seeds(tmp_path, monkeypatch):
+def test_the_pages_code_gives_the_declared_figures(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    Path("results").symlink_to(RESULTS)
     (tables := Path("outputs/explore-report/tables")).mkdir(parents=True)
     analyse(RESULTS / "explore").tables["pairing"].to_csv(tables / "pairing.csv")
     exec(re.search(r"```python\n(.*?)```", FINDINGS, re.DOTALL)[1], page := {})
@@ -55,6 +56,8 @@ def test_the_pages_code_gives_the_declared_number_of_seeds(tmp_path, monkeypatch
     ).groups()
     assert page["seeds"] == int(end) - int(first)
     assert f"paired differences, {page['pooled']:.3f}" in FINDINGS
+    assert f"would take {page['seeds_for_margin']} seeds" in FINDINGS
+    assert f"took {page['step_ratio']:.1f} times as long" in FINDINGS
 
 
 def test_the_stated_verdict_is_the_reports():
