@@ -8,18 +8,21 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special
+import torch
+from scipy import sparse, special
 
 import typhoon
 from tests import tiny
 from typhoon.cli import auto as cli
 from typhoon.cli import predict
 from typhoon.config import compose
-from typhoon.studies.auto import candidates, search
+from typhoon.studies.auto import networks, search
 from typhoon.studies.auto.blending import blend_weights
 from typhoon.studies.auto.estimate import Estimate
 from typhoon.studies.auto.goals import OneClass
+from typhoon.studies.auto.line_up import line_up
 from typhoon.studies.auto.problem import NO_FOLD, Problem
+from typhoon.studies.auto.results import rows_to_label
 from typhoon.studies.auto.workbench import Workbench
 
 TOPICS = {"cat": "@pets", "far": "<b>travel</b>", "mat": "home"}
@@ -39,10 +42,10 @@ def sheet(rows=150, labelled=30):
 @pytest.fixture
 def only(monkeypatch):
     """Keeps some of the candidates, and makes the networks' training short."""
-    listed, short = candidates.candidates, ["task.max_length=32", "mlm.epochs=1", "finetune.max_steps=6"]
-    monkeypatch.setattr(candidates, "compose", lambda overrides: compose([*overrides, *short]))
+    short = ["task.max_length=32", "mlm.epochs=1", "finetune.max_steps=6"]
+    monkeypatch.setattr(networks, "compose", lambda overrides: compose([*overrides, *short]))
     return lambda *names: monkeypatch.setattr(
-        search, "candidates", lambda encoders: [each for each in listed(encoders) if each.name in names]
+        search, "line_up", lambda encoders: [each for each in line_up(encoders) if each.name in names]
     )
 
 
@@ -113,28 +116,31 @@ def test_from_a_sheet_to_predictions_by_a_copy_of_the_folder(only, tmp_path, bac
 
 
 def test_the_saved_blend_is_the_weighted_sum_of_the_final_fits(only, auto, monkeypatch):
-    only("tfidf", "probe", "mlm", "mlm_pool")
+    only("tfidf", "probe", "contrastive", "mlm", "mlm_pool")
     monkeypatch.setattr("typhoon.studies.auto.problem.FOLDS", 2)
     monkeypatch.setattr(
-        "typhoon.studies.auto.blending.blend_weights", lambda scores, _: np.arange(len(scores)) + 1.0
+        "typhoon.studies.auto.blending.blend_weights",
+        lambda scores, *_: (np.arange(len(scores)) + 1.0, np.arange(3.0)),
     )
+    monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda: False)
     result = auto(table := sheet())
     (work,) = result.folder.glob(".typhoon-work/*/tfidf.json")
     names = [row["name"] for row in result.candidates if row["in_blend"]]
-    assert names == ["tfidf", "probe", "mlm", "mlm_pool"], result.candidates[-1]["note"]
+    assert names == ["tfidf", "probe", "contrastive", "mlm", "mlm_pool"], result.candidates[-1]["note"]
     scores = [np.load(work.parent / f"{name}-scores.npz")["scores"][-1, :30] for name in names]
-    expected = special.softmax(np.tensordot([1, 2, 3, 4], scores, 1), 1)
+    expected = special.softmax(np.tensordot([1, 2, 3, 4, 5], scores, 1) + np.arange(3), 1)
     np.testing.assert_allclose(typhoon.load(result).predict_proba(table["Message"][:30]), expected, atol=2e-3)
     assert len(list(work.parent.glob("runs/.store/adapt-*/weights.pt"))) == 1
 
 
-def test_no_held_out_label_reaches_a_folds_model(tmp_path, backbone_folder):
+def test_no_held_out_label_reaches_a_folds_model(tmp_path, backbone_folder, monkeypatch):
+    monkeypatch.setattr("typhoon.models.contrastive.steps_for", lambda rows: 2)
     problem = Problem.read(sheet(), {"text": "Message", "label": "Topic"}, 0)
     changed = replace(problem, labels=np.where(problem.folds == 0, (problem.labels + 1) % 3, problem.labels))
     found = []
     for number, each in enumerate([problem, changed]):
         bench = Workbench(each, tmp_path / str(number), np.inf, {"encoder": str(backbone_folder)})
-        for candidate in candidates.candidates(bench.encoders)[:5]:
+        for candidate in line_up(bench.encoders)[:6]:
             assert search._attempt(bench, candidate) is None
         found.append(np.stack([fit.scores[:, :30] for fit in bench.fits.values()]))
     np.testing.assert_array_equal(found[0][:, 0], found[1][:, 0])
@@ -148,7 +154,7 @@ def test_no_time_or_a_failure_leaves_the_best_so_far_and_a_later_call_goes_on(on
     assert typhoon.load(hurried).predict(["far"]) == ["<b>travel</b>"]
 
     monkeypatch.setattr("typhoon.models.features.Tfidf.save", lambda *_: None)
-    monkeypatch.setattr(candidates, "fit_student", lambda *_: 1 / 0)
+    monkeypatch.setattr("typhoon.studies.auto.candidates.pseudo_labels", lambda *_: 1 / 0)
     later = auto(sheet())
     assert later.candidates[0] == hurried.candidates[0]
     assert later.candidates[1]["accuracy"] is not None
@@ -159,7 +165,10 @@ def test_pairs_two_classes_no_pool_and_a_class_of_one_row(only, auto):
     only("tfidf", "probe", "probe_pool")
     table = sheet(30).assign(Reply="the dog")
     two = auto(table[table["Topic"] != "home"], text=["Message", "Reply"])
-    assert typhoon.load(two).predict([("cat", "the dog"), ("far", "the dog")]) == ["@pets", "<b>travel</b>"]
+    assert typhoon.load(two).predict([(text, "the dog") for text in sheet()["Message"][30:32]]) == [
+        "@pets",
+        "<b>travel</b>",
+    ]
     assert "No candidate that learns from the pool" in two.pool_verdict
 
     table.loc[30] = "good good", "praise", "the dog"
@@ -194,8 +203,49 @@ def test_the_blend_finds_the_true_temperature_and_drops_noise():
     generator = np.random.default_rng(0)
     logits = 2 * generator.normal(size=(4000, 4))
     labels = (logits + generator.gumbel(size=logits.shape)).argmax(1)
-    weights = blend_weights(np.stack([10 * logits, generator.normal(size=logits.shape)]), labels)
+    weights, _ = blend_weights(
+        np.stack([10 * logits, generator.normal(size=logits.shape)]), labels, np.ones(2)
+    )
     assert weights == pytest.approx([0.1, 0], abs=0.01)
+
+
+def test_the_blend_brings_back_the_shares_of_uneven_labels():
+    generator = np.random.default_rng(0)
+    logits = 2 * generator.normal(size=(4000, 2))
+    labels = (logits + np.array([0, 3]) + generator.gumbel(size=logits.shape)).argmax(1)
+    (weight,), bias = blend_weights(logits[None], labels, np.ones(1))
+    assert (weight, bias[1] - bias[0]) == pytest.approx((1, 3), rel=0.1)
+
+
+def test_a_few_labels_move_the_blend_little_from_the_trusted_shares():
+    generator = np.random.default_rng(0)
+    labels = np.arange(10) % 2
+    draws = np.eye(2)[labels] + generator.normal(size=(20, 2, 10, 2))
+    weights = np.array([blend_weights(scores, labels, np.array([3.0, 1]))[0] for scores in draws])
+    assert 2 < np.median(weights[:, 0] / weights[:, 1].clip(1e-9)) < 4
+
+
+def test_useless_candidates_do_not_drown_a_good_one_that_is_trusted_less():
+    generator = np.random.default_rng(0)
+    labels = np.arange(2000) % 20
+    scores = generator.normal(size=(5, 2000, 20))
+    scores[0] += 3 * np.eye(20)[labels]
+    weights, _ = blend_weights(scores[:, :100], labels[:100], np.array([0.1, 1, 1, 1, 1]))
+    blended, good = (
+        (each.argmax(1) == labels).mean() for each in (np.tensordot(weights, scores, 1), scores[0])
+    )
+    assert blended > good - 0.03
+
+
+def test_the_rows_to_label_stand_for_each_crowd_of_unsure_rows_the_largest_first():
+    problem = Problem.read(sheet(), {"text": "Message", "label": "Topic"}, 0)
+    crowds = np.minimum(np.arange(len(problem.pool)) // 10, 3)  # three of 10, and a large one
+    logits = torch.zeros(len(crowds), 3)
+    logits[crowds == 0, 0] = 20  # the model is sure of these
+    vectors = sparse.csr_array(np.eye(4)[np.r_[np.zeros(30, int), crowds]])
+    crowd_of = dict(zip(problem.numbers[30:], crowds, strict=True))
+    first = [crowd_of[row[0]] for row in rows_to_label(problem, problem.goal.kind, logits, vectors)[:3]]
+    assert first[0] == 3 and set(first[1:]) == {1, 2}
 
 
 def test_the_estimate_does_not_reward_the_luckiest_of_many_useless_candidates():
@@ -204,6 +254,11 @@ def test_the_estimate_does_not_reward_the_luckiest_of_many_useless_candidates():
     draws = generator.normal(size=(25, 9, 40, 2))
     assert (draws.argmax(3) == labels).mean(2).max(1).mean() > 0.6
     assert (
-        np.mean([Estimate.of(OneClass(tiny.TWO_CLASSES), scores, labels, folds).score for scores in draws])
+        np.mean(
+            [
+                Estimate.of(OneClass(tiny.TWO_CLASSES), scores, labels, folds, np.ones(9)).score
+                for scores in draws
+            ]
+        )
         < 0.54
     )

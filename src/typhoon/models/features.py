@@ -1,12 +1,14 @@
 """Fixed vectors for rows of text, on which a linear model can be fitted. Each is saved without a pickle."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import torch
 import transformers
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -14,6 +16,15 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from typhoon.models.loading import reading
 
 Rows = Sequence[tuple[str, ...]]
+
+_TOKEN = re.compile(r"[A-Za-z]{1,8}|\d{1,3}|\S")  # near enough to sort by, and so to spare padding
+
+
+def in_half_precision() -> torch.autocast:
+    """Multiply in bfloat16 where the processor has it built in, which doubles an encoder's speed."""
+    if torch.cuda.is_available():
+        return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False))
+    return torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported())
 
 
 class Features(ABC):
@@ -94,13 +105,24 @@ class SentenceVectors(Features):
             self.encoder = SentenceTransformer(path)
         self.encoder.max_seq_length = min(self.encoder.max_seq_length or self._MOST_TOKENS, self._MOST_TOKENS)
 
+    def embed(self, texts: Sequence[str], batch_size: int = 32) -> torch.Tensor:
+        """Compute the texts' unit vectors, in batches of like length. Gradients flow through it."""
+        from sentence_transformers.util import batch_to_device
+
+        encoder, parts = self.encoder, []
+        prompt = encoder.prompts.get(encoder.default_prompt_name or "")
+        order = torch.tensor([len(_TOKEN.findall(text)) for text in texts]).argsort(stable=True)
+        for batch in order.split(batch_size):
+            inputs = encoder.preprocess([texts[row] for row in batch], prompt=prompt)
+            parts.append(encoder(batch_to_device(inputs, encoder.device))["sentence_embedding"])
+        return torch.nn.functional.normalize(torch.cat(parts)[:, : encoder.truncate_dim].float())[
+            order.argsort()
+        ]
+
+    @torch.no_grad()
     def of_rows(self, rows: Rows) -> Any:
-        first, *others = (
-            self.encoder.encode(
-                list(column), batch_size=64, normalize_embeddings=True, show_progress_bar=False
-            )
-            for column in zip(*rows, strict=True)
-        )
+        self.encoder.eval()
+        first, *others = (self.embed(column).cpu().numpy() for column in zip(*rows, strict=True))
         if not others:
             return first
         second = others[0]

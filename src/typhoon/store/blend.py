@@ -23,7 +23,7 @@ class BlendSpec(BaseModel):
     format_version: int = Field(1, le=1)
     classes: list[str]
     kind: dict[str, Any] = {}  # as a run's model keeps it, unless it has one class for each row
-    bias: float = 0  # of every logit
+    bias: float | list[float] = 0  # of every logit, or of each class's
     text: list[str | int]  # the columns of training
     header: bool | None
     members: list[Member]

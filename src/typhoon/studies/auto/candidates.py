@@ -1,31 +1,26 @@
-"""The models that are tried. Each is fitted once for every fold, and once on all the labels."""
+"""What a candidate is, and those whose model is linear. Each is fitted for every fold, and on all labels."""
 
-import shutil
-import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from lightning import Callback
 from safetensors.numpy import save
 
-from typhoon.config import compose, quoted, spec_of
-from typhoon.execution.job import Job, plan
-from typhoon.execution.launch import execute
-from typhoon.files import is_whole_archive, link_or_copy, replacing
+from typhoon.models import contrastive
+from typhoon.models.features import SentenceVectors
+from typhoon.seeds import stream_seed
 from typhoon.stages.blended_model import HEAD_FILE
-from typhoon.stages.saved_model import Model
-from typhoon.studies.auto.linear import Head, Indices, Scores, fit_student, pseudo_labels
-from typhoon.studies.auto.workbench import TFIDF, OutOfTime, Workbench, characters
+from typhoon.studies.auto.linear import Head, Indices, Scores, fit_discriminant
+from typhoon.studies.auto.pseudo_labels import pseudo_labels, standardised
+from typhoon.studies.auto.workbench import Workbench, characters
 
 ENCODER, LARGE_ENCODER = "encoder", "large_encoder"
-_BATCH_SIZE, _MLM_EPOCHS = 16, 10
+PASSES_IN_A_STEP = 4  # a training step takes about so many times as long as predicting
 _LARGE_COST = 7  # of the larger encoder, in forward passes of the usual one
-_PASSES_IN_A_STEP = 4  # a training step takes about so many times as long as predicting
-_SECONDS_TO_LOAD = 3  # and to save, for each run
+_CONTRASTIVE_COST = 8  # likewise of a contrastive step, whose small batches are less efficient
 
 
 @dataclass(frozen=True)
@@ -33,8 +28,10 @@ class Candidate(ABC):
     name: str
     description: str
     features: str | None  # that its model reads; None for a network
+    trust: float  # in proportion to its share of the blend, before any held-out row has spoken
 
     uses_pool = False  # beyond the counts of TF-IDF
+    teaching_cost = 0.0  # of scoring the pool, in forward passes of the sentence encoder
 
     def parts(self, bench: Workbench) -> list[Path]:
         """The folders that its model needs."""
@@ -76,10 +73,7 @@ class Linear(Candidate):
                 bench.check_time()
             head = self._head(bench, vectors, number, known)
             scores.append(head(vectors))
-        (folder := self.parts(bench)[0]).mkdir(parents=True, exist_ok=True)
-        (folder / HEAD_FILE).write_bytes(
-            save({key: np.ascontiguousarray(each) for key, each in head._asdict().items()})
-        )
+        self._save(bench, head)
         return np.stack(scores)
 
     def all_scores(self, bench: Workbench, number: int) -> Scores:
@@ -91,141 +85,92 @@ class Linear(Candidate):
     def _head(self, bench: Workbench, vectors: Any, number: int, known: Indices) -> Head:
         return bench.problem.goal.fit_head(vectors[known], bench.problem.labels[known])
 
+    def _save(self, bench: Workbench, head: Head) -> None:
+        (folder := self.parts(bench)[0]).mkdir(parents=True, exist_ok=True)
+        (folder / HEAD_FILE).write_bytes(
+            save({key: np.ascontiguousarray(each) for key, each in head._asdict().items()})
+        )
+
+
+@dataclass(frozen=True)
+class Contrastive(Linear):
+    """A linear model on a copy of the encoder that was fine-tuned on the same labels."""
+
+    def suits(self, bench: Workbench) -> bool:
+        return bench.problem.goal.has_one_class and len(bench.problem.task.text) == 1
+
+    def seconds(self, bench: Workbench) -> float:
+        rows = bench.problem.rows[: len(bench.problem.labels)]
+        trained = contrastive.steps_for(len(rows)) * min(contrastive.BATCH_SIZE, len(rows))
+        length = np.mean([len(text[: contrastive.MOST_CHARACTERS]) for (text,) in rows])
+        work = _CONTRASTIVE_COST * trained * float(length) + characters(rows)
+        return len(bench.problem.training_sets) * work * bench.seconds_per_character(ENCODER)
+
+    def fit(self, bench: Workbench) -> Scores:
+        problem, frozen, scores = bench.problem, bench.features(ENCODER), []
+        assert isinstance(frozen, SentenceVectors)
+        for number, known in enumerate(problem.training_sets):
+            texts, seed = (
+                [problem.rows[row][0] for row in known],
+                stream_seed(problem.seed, self.name, number),
+            )
+            features = contrastive.tuned(frozen, texts, problem.labels[known], seed, bench.check_time)
+            vectors = np.concatenate(list(bench.encoded(features, 0, len(problem.labels))))
+            head = self._head(bench, vectors, number, known)
+            scores.append(head(vectors))
+        (folder := self.parts(bench)[1]).mkdir(parents=True, exist_ok=True)
+        features.save(folder)
+        self._save(bench, head)
+        return np.stack(scores)
+
+
+@dataclass(frozen=True)
+class Teachers:
+    """Labels the pool for one training set, without the labels that its fold holds out."""
+
+    lead: Candidate
+    helpers: tuple[Candidate, ...] = ()  # those that finished count half as much as the lead
+    features: str = ENCODER  # that say which rows are near
+    revisions: int = 0  # in which a model of the pseudo-labels corrects the teachers
+
+    def labels(self, bench: Workbench, number: int) -> Scores:
+        if any(teachers != self for teachers, _ in bench.pool_labels):
+            bench.pool_labels.clear()
+        if (self, number) not in bench.pool_labels:
+            bench.pool_labels[self, number] = self._labels(bench, number)
+        return bench.pool_labels[self, number]
+
+    def _labels(self, bench: Workbench, number: int) -> Scores:
+        known, vectors = bench.problem.training_sets[number], bench.vectors(self.features, with_pool=True)
+        given = bench.graph(self.features), known, bench.problem.labels[known]
+        helpers = (each.all_scores(bench, number) for each in self.helpers if each.name in bench.fits)
+        lead = standardised(self.lead.all_scores(bench, number))
+        scores = standardised(lead + sum(map(standardised, helpers)) / 2)
+        shares, taught = pseudo_labels(scores, *given), np.concatenate([known, bench.problem.pool])
+        for _ in range(self.revisions):
+            revised = standardised(fit_discriminant(vectors[taught], shares[taught])(vectors))
+            shares = pseudo_labels(scores + 2 * revised, *given)
+        return shares
+
 
 @dataclass(frozen=True)
 class SelfTrained(Linear):
     """A linear model of the pool, as its teachers label it. A fold's held-out rows are not in that pool."""
 
-    teachers: tuple[Candidate, ...] = ()  # the first is needed, and the others join in if they finished
-    graph: str = ENCODER  # the features that say which rows are near
+    teachers: Teachers
+    student: Callable[[Any, Scores], Head]
 
     uses_pool = True
 
     def suits(self, bench: Workbench) -> bool:
-        return super().suits(bench) and bench.problem.goal.self_trains and self.teachers[0].name in bench.fits
+        is_taught = self.teachers.lead.name in bench.fits
+        return super().suits(bench) and bench.problem.goal.has_one_class and is_taught
 
     def seconds(self, bench: Workbench) -> float:
         """Reckon the time in which a network labels the pool, as that cannot stop halfway."""
-        passes = sum(each.cost / _PASSES_IN_A_STEP for each in self.teachers if isinstance(each, Network))
-        work = passes * len(bench.problem.training_sets) * characters(bench.problem.rows)
-        return work and work * bench.seconds_per_character(ENCODER)
+        passes = self.teachers.lead.teaching_cost * len(bench.problem.training_sets)
+        return passes and passes * characters(bench.problem.rows) * bench.seconds_per_character(ENCODER)
 
     def _head(self, bench: Workbench, vectors: Any, number: int, known: Indices) -> Head:
-        teachers = [each for each in self.teachers if each.name in bench.fits]
-        nearest = bench.nearest(self.graph) if self.graph in (each.features for each in teachers) else None
-        scores = [teacher.all_scores(bench, number) for teacher in teachers]
-        labels = pseudo_labels(scores, known, bench.problem.labels[known], nearest)
         taught = np.concatenate([known, bench.problem.pool])
-        return fit_student(vectors[taught], labels[taught])
-
-
-class Deadline(Callback):
-    """Ends a run when the time is up. Its checkpoint stays, for a later call."""
-
-    def __init__(self, at: float) -> None:
-        self.at = at
-
-    def on_train_batch_end(self, *_: Any) -> None:
-        if time.monotonic() > self.at:
-            raise OutOfTime
-
-
-@dataclass(frozen=True)
-class Network(Candidate):
-    """Ordinary runs of `recipe=few_labels`, with a fold's labels blanked, so that all share any MLM phase."""
-
-    overrides: tuple[str, ...] = ()
-    steps: int = 400
-    cost: float = 1  # of a training step, in forward passes of the sentence encoder on the same text
-    mlm_cost: float = 0
-
-    @property
-    def uses_pool(self) -> bool:  # type: ignore[override]
-        return self.mlm_cost > 0
-
-    def seconds(self, bench: Workbench) -> float:
-        problem = bench.problem
-        text, sets = characters(problem.rows), len(problem.training_sets)
-        left = [known for known in problem.training_sets if not self._job(bench, known).is_done()]
-        rows = sum(max(self.steps * _BATCH_SIZE, 3 * len(known)) for known in left)
-        work = self.cost * rows * text / len(problem.rows) + self.mlm_cost * _MLM_EPOCHS * text * (
-            len(left) == sets
-        )
-        return work * bench.seconds_per_character(ENCODER) + _SECONDS_TO_LOAD * sets
-
-    def fit(self, bench: Workbench) -> Scores:
-        problem, scores = bench.problem, []
-        for known in problem.training_sets:
-            bench.check_time()
-            execute(job := self._job(bench, known))
-            scores.append(Model(job.folder.model).logits(problem.rows[: len(problem.labels)]).float().numpy())
-        shutil.rmtree(folder := self.parts(bench)[0], ignore_errors=True)
-        shutil.copytree(
-            job.folder.model, folder, copy_function=link_or_copy, ignore=shutil.ignore_patterns("README.md")
-        )
-        return np.stack(scores)
-
-    def all_scores(self, bench: Workbench, number: int) -> Scores:
-        file = bench.folder / f"{self.name}-pool-{number}.npz"
-        if not is_whole_archive(file):
-            execute(job := self._job(bench, bench.problem.training_sets[number]))
-            with replacing(file) as partial:
-                np.savez(partial, scores=Model(job.folder.model).logits(bench.problem.rows).float().numpy())
-        return np.load(file)["scores"]
-
-    def _job(self, bench: Workbench, known: Indices) -> Job:
-        problem = bench.problem
-        texts = pd.DataFrame(problem.rows).add_prefix("text")
-        labels = pd.DataFrame(problem.goal.label_columns(problem.labels[known]), known)
-        settings = [
-            *("task=custom", "recipe=few_labels", f"task.text=[{','.join(texts.columns)}]", *self.overrides),
-            *problem.goal.run_settings(list(labels.columns)),
-            *(f"seed={problem.seed}", f"finetune.min_steps={self.steps}"),
-            *("logger=none", "trainer.enable_progress_bar=false", "checkpoint.every_seconds=15"),
-            f"+callbacks.deadline={{_target_:{__name__}.Deadline,phase:finetune,observer:true,at:{bench.deadline}}}",
-            f"+callbacks.mlm_deadline={{_target_:{__name__}.Deadline,phase:mlm,observer:true,at:{bench.deadline}}}",
-            f"output_root={quoted(str(bench.folder / 'runs'))}",
-        ]
-        return plan(spec_of(compose(settings)), {"train": texts.join(labels)})
-
-
-def candidates(encoders: dict[str, str]) -> list[Candidate]:
-    """List them, cheapest first. A user's own encoder also takes the place of the English ones."""
-    is_own = LARGE_ENCODER not in encoders
-    encoder = f"backbone.path={quoted(encoders[ENCODER])}"
-    tfidf = Linear("tfidf", "TF-IDF and a linear model", TFIDF)
-    probe = Linear("probe", "A linear model on the frozen sentence encoder", ENCODER)
-    mlm = Network(
-        "mlm",
-        "MLM on the pool, then fine-tuning",
-        None,
-        ("backbone=distilbert", encoder) if is_own else ("backbone=bert_tiny",),
-        steps=100 if is_own else 300,
-        cost=4 if is_own else 0.45,
-        mlm_cost=6 if is_own else 0.3,
-    )
-    tuned = Network(
-        "tuned",
-        "The sentence encoder, fine-tuned under a head",
-        None,
-        (encoder, "masker=none", "finetune.learning_rate=1e-4", "finetune.head_learning_rate=1e-2"),
-        steps=100,
-        cost=4,
-    )
-    found: list[Candidate] = [
-        tfidf,
-        probe,
-        SelfTrained("probe_pool", "The probe, self-trained on the pool", ENCODER, (probe,)),
-        SelfTrained("both_pool", "The probe, self-trained on the pool with TF-IDF", ENCODER, (probe, tfidf)),
-        SelfTrained("tfidf_pool", "TF-IDF, self-trained on the pool with the probe", TFIDF, (tfidf, probe)),
-        mlm,
-        tuned,
-        SelfTrained("mlm_pool", "The probe, self-trained with the MLM model", ENCODER, (mlm, probe, tfidf)),
-    ]
-    if not is_own:
-        large = Linear("large_probe", "A linear model on a larger frozen encoder", LARGE_ENCODER)
-        taught = SelfTrained(
-            "large_pool", "That model, self-trained on the pool", LARGE_ENCODER, (large,), LARGE_ENCODER
-        )
-        found += [large, taught]
-    return found
+        return self.student(vectors[taught], self.teachers.labels(bench, number)[taught])

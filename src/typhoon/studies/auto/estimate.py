@@ -18,12 +18,12 @@ _RESAMPLES = 500
 @dataclass(frozen=True)
 class Blend:
     weights: Array
-    bias: float
+    bias: Array
     kind: TaskKind  # with any thresholds
 
     @classmethod
-    def of(cls, goal: Goal, scores: Scores, labels: Labels) -> Self:
-        weights, bias = goal.fit_blend(scores, labels)
+    def of(cls, goal: Goal, scores: Scores, labels: Labels, trust: Array) -> Self:
+        weights, bias = goal.fit_blend(scores, labels, trust)
         logits = cls(weights, bias, goal.kind).logits(scores)
         return cls(weights, bias, goal.kind.tuned(logits, list(labels), goal.metric))
 
@@ -41,10 +41,10 @@ class Estimate:
     labels: Labels
 
     @classmethod
-    def of(cls, goal: Goal, scores: Scores, labels: Labels, folds: Indices) -> Self:
+    def of(cls, goal: Goal, scores: Scores, labels: Labels, folds: Indices, trust: Array) -> Self:
         probabilities, predictions = np.zeros(scores.shape[1:]), np.empty_like(labels)
         for fold in np.unique(folds):
-            blend = Blend.of(goal, scores[:, folds != fold], labels[folds != fold])
+            blend = Blend.of(goal, scores[:, folds != fold], labels[folds != fold], trust)
             logits = blend.logits(scores[:, folds == fold])
             probabilities[folds == fold] = blend.kind.probabilities(logits)
             predictions[folds == fold] = goal.labels([answer for answer, _ in blend.kind.decode(logits)])

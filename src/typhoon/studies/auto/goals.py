@@ -23,7 +23,7 @@ class Goal(ABC):
     kind: TaskKind
 
     metric: ClassVar[str]
-    self_trains: ClassVar[bool]
+    has_one_class: ClassVar[bool]  # for each row, as self-training and contrastive fine-tuning need
     doubtful: ClassVar[float]  # times as likely as the given label, for a row to look mislabelled
 
     @abstractmethod
@@ -33,8 +33,8 @@ class Goal(ABC):
     def fit_head(self, vectors: Any, labels: Labels) -> Head: ...
 
     @abstractmethod
-    def fit_blend(self, scores: Scores, labels: Labels) -> tuple[Array, float]:
-        """Weigh [candidates, rows, classes] scores. Returns the weights, and a bias for their sum."""
+    def fit_blend(self, scores: Scores, labels: Labels, trust: Array) -> tuple[Array, Array]:
+        """Weigh [candidates, rows, classes] scores. Returns the weights, and a bias for each class."""
 
     @abstractmethod
     def label_columns(self, labels: Labels) -> dict[str, Any]:
@@ -59,7 +59,7 @@ class Goal(ABC):
 
 
 class OneClass(Goal):
-    metric, self_trains, doubtful = "accuracy", True, 5
+    metric, has_one_class, doubtful = "accuracy", True, 5
 
     def labels(self, labels: Any) -> Labels:
         return np.array(labels)
@@ -67,8 +67,8 @@ class OneClass(Goal):
     def fit_head(self, vectors: Any, labels: Labels) -> Head:
         return linear.fit_head(vectors, labels)
 
-    def fit_blend(self, scores: Scores, labels: Labels) -> tuple[Array, float]:
-        return blending.blend_weights(scores, labels), 0.0
+    def fit_blend(self, scores: Scores, labels: Labels, trust: Array) -> tuple[Array, Array]:
+        return blending.blend_weights(scores, labels, trust)
 
     def label_columns(self, labels: Labels) -> dict[str, Any]:
         return {"label": [f"{label:04}c" for label in labels]}
@@ -90,7 +90,7 @@ class OneClass(Goal):
 
 class Topics(Goal):
     kind: MultiLabel
-    metric, self_trains, doubtful = "micro_f1", False, 50
+    metric, has_one_class, doubtful = "micro_f1", False, 50
 
     def labels(self, labels: Any) -> Labels:
         return np.fromiter(labels, object)
@@ -98,7 +98,7 @@ class Topics(Goal):
     def fit_head(self, vectors: Any, labels: Labels) -> Head:
         return linear.fit_topics_head(vectors, self.kind.ticks(list(labels)))
 
-    def fit_blend(self, scores: Scores, labels: Labels) -> tuple[Array, float]:
+    def fit_blend(self, scores: Scores, labels: Labels, trust: Array) -> tuple[Array, Array]:
         return blending.topic_weights(scores, self.kind.ticks(list(labels)))
 
     def label_columns(self, labels: Labels) -> dict[str, Any]:

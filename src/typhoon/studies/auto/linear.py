@@ -1,25 +1,20 @@
-"""Linear heads on fixed vectors, and the pseudo-labels that self-training gives the pool."""
+"""Linear heads on fixed vectors: for the labelled rows, and as students of a pseudo-labelled pool."""
 
 import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy import sparse, special
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.naive_bayes import ComplementNB
 from sklearn.svm import LinearSVC
 
 Indices = NDArray[np.int64]
 Scores = NDArray[np.float32]  # [..., rows, classes]
 
-NEIGHBOURS = 10
-_ROUNDS, _OWN_SHARE = 10, 0.2  # of label propagation
-_SHARPNESS = 2.0  # logits for each standard deviation of a teacher's scores
-_EVENING = 0.5  # 1 would assume classes of equal size, and 0 would let the teacher's favourites grow
+_SHRINKAGE = 0.3  # of a covariance, towards a sphere
+_SMOOTHING = 3  # the TF-IDF mass by which a term's classes are drawn towards equal shares
 
 
 class Head(NamedTuple):
@@ -48,12 +43,32 @@ def fit_topics_head(vectors: Any, ticks: NDArray[np.bool_]) -> Head:
     return Head(weight, bias)
 
 
-def fit_student(vectors: Any, labels: Indices) -> Head:
-    """Fit a linear model to a pseudo-labelled pool, in closed form, as that has thousands of rows."""
-    if sparse.issparse(vectors):
-        weight = ComplementNB(alpha=0.3).fit(vectors, labels).feature_log_prob_.T.astype(np.float32)
-        return Head(weight - weight.mean(1, keepdims=True), np.zeros(weight.shape[1], np.float32))
-    return _fitted(LinearDiscriminantAnalysis("lsqr", shrinkage=0.3), vectors, labels)
+def fit_logistic(vectors: Scores, shares: Scores) -> Head:
+    """Fit a logistic regression to each row's likeliest class. It suits many classes that lie close."""
+    centre = vectors.mean(0)
+    scale = float(np.linalg.norm(vectors - centre, axis=1).mean()) or 1
+    model = LogisticRegression(C=10, class_weight="balanced", max_iter=25)
+    weight, bias = _fitted(model, (vectors - centre) / scale, shares.argmax(1))
+    return Head(weight / scale, bias - centre @ weight / scale)
+
+
+def fit_discriminant(vectors: Scores, shares: Scores) -> Head:
+    """Fit linear discriminant analysis to rows with `shares` in each class. It averages wrong labels out."""
+    centre, sizes = vectors.mean(0), shares.sum(0)
+    centred = vectors - centre
+    means = centred.T @ shares / sizes
+    within = (centred.T @ centred - (means * sizes) @ means.T) / len(vectors)
+    sphere = np.eye(len(within), dtype=np.float32) * max(within.diagonal().mean(), 1e-9)
+    weight = np.linalg.solve((1 - _SHRINKAGE) * within + _SHRINKAGE * sphere, means)
+    return Head(weight, -(means * weight).sum(0) / 2 - centre @ weight)
+
+
+def fit_naive_bayes(vectors: Any, shares: Scores) -> Head:
+    """Weigh each term by the log of each class's share of it, with all classes made equally large."""
+    rows, classes = shares.shape
+    mass = vectors.T @ (shares / shares.sum(0) * (rows / classes))
+    weight = np.log(mass + _SMOOTHING / classes)
+    return Head(weight - weight.mean(1, keepdims=True), np.zeros(classes, np.float32))
 
 
 def _fitted(model: Any, vectors: Any, labels: Indices) -> Head:
@@ -65,33 +80,3 @@ def _fitted(model: Any, vectors: Any, labels: Indices) -> Head:
     if len(model.classes_) == 2:  # it has one score, for the second class
         weight, bias = weight * [-0.5, 0.5], bias * [-0.5, 0.5]
     return Head(np.ascontiguousarray(weight, np.float32), bias.astype(np.float32))
-
-
-def nearest_rows(vectors: Scores) -> Indices:
-    """Find each row's nearest ones by the cosine of the centred vectors, itself among them."""
-    unit = torch.nn.functional.normalize(torch.from_numpy(vectors - vectors.mean(0)))
-    count = min(NEIGHBOURS + 1, len(unit))
-    return torch.cat([(chunk @ unit.T).topk(count).indices for chunk in unit.split(1024)]).numpy()
-
-
-def pseudo_labels(
-    teachers: list[Scores], known: Indices, labels: Indices, nearest: Indices | None
-) -> Indices:
-    """Label every row by the teachers' scores, smoothed over the `nearest` rows. `known` ones keep theirs.
-
-    The scores are scaled by their own spread, since a fitted temperature would carry held-out labels.
-    """
-    centred = [scores - scores.mean(1, keepdims=True) for scores in teachers]
-    standard = np.mean([scores / (scores.std() or 1) for scores in centred], 0)
-    first = special.softmax(_SHARPNESS * standard, 1)
-    first[known] = np.eye(first.shape[1])[labels]
-    shares = first
-    if nearest is not None:
-        rows, count = nearest.shape
-        mean_of_nearest = sparse.csr_array(
-            (np.full(nearest.size, 1 / count), nearest.ravel(), np.arange(rows + 1) * count)
-        )
-        for _ in range(_ROUNDS):
-            shares = _OWN_SHARE * first + (1 - _OWN_SHARE) * (mean_of_nearest @ shares)
-            shares[known] = first[known]
-    return (shares / shares.sum(0) ** _EVENING).argmax(1)

@@ -15,7 +15,7 @@ from typhoon.outputs import OutputFolder, Writer
 from typhoon.stages.model_card import yaml_block
 from typhoon.store import blend
 from typhoon.studies.auto import results
-from typhoon.studies.auto.candidates import Candidate
+from typhoon.studies.auto.candidates import ENCODER, Candidate
 from typhoon.studies.auto.estimate import Blend, Estimate
 from typhoon.studies.auto.problem import Problem
 from typhoon.studies.auto.workbench import TFIDF, Workbench, files_in
@@ -57,13 +57,12 @@ class Publisher:
         problem, finished = self.problem, [each for each in listed if each.name in bench.fits]
         scores = np.stack([problem.held_out(bench.fits[each.name].scores) for each in finished])
         labels, folds = problem.labels[problem.scored], problem.folds[problem.scored]
-        blended = Blend.of(problem.goal, scores, labels)
+        trust, plain = np.array([each.trust for each in finished]), [not each.uses_pool for each in finished]
+        blended = Blend.of(problem.goal, scores, labels, trust)
         weights = dict(zip(finished, blended.weights.tolist(), strict=True))
-        estimate, plain = (
-            Estimate.of(problem.goal, scores, labels, folds),
-            [not each.uses_pool for each in finished],
-        )
-        without_pool = None if all(plain) else Estimate.of(problem.goal, scores[plain], labels, folds)
+        estimate, without_pool = Estimate.of(problem.goal, scores, labels, folds, trust), None
+        if not all(plain):
+            without_pool = Estimate.of(problem.goal, scores[plain], labels, folds, trust[plain])
         result = results.AutoResult(
             self.folder,
             estimate.score,
@@ -110,7 +109,7 @@ class Publisher:
             format_version=1,
             classes=list(self.problem.classes),
             kind=blended.kind.saved(),
-            bias=blended.bias,
+            bias=blended.bias.tolist(),
             text=self.problem.task.text,
             header=self.problem.task.header,
             members=[
@@ -135,7 +134,9 @@ class Publisher:
         logits = sum(
             weight * each[problem.pool] for weight, each in weighed if len(each) == len(problem.rows)
         )
-        vectors, columns = bench.vectors(TFIDF, with_pool=True), ["row", *map(str, problem.task.text)]
+        is_encoded = any(each.uses_pool and each.features == ENCODER for each in finished)
+        vectors = bench.vectors(ENCODER if is_encoded else TFIDF, with_pool=True)
+        columns = ["row", *map(str, problem.task.text)]
         tables = {
             to_label: (
                 [*columns, "guess", "probability"],

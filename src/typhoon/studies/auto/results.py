@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
+from sklearn.metrics.pairwise import cosine_similarity
 
 from typhoon.studies.auto.estimate import Estimate
 from typhoon.studies.auto.problem import Problem
 from typhoon.studies.auto.workbench import Fit
 from typhoon.tasks import TaskKind
 
-ROWS_TO_LABEL = 100
+ROWS_TO_LABEL, _UNSURE_ROWS = 100, 1500
 _THRESHOLDS = (0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 _CONFUSIONS_SHOWN = 15
 
@@ -118,20 +120,24 @@ def coverage(estimate: Estimate) -> Records:
 def rows_to_label(
     problem: Problem, kind: TaskKind, pool_logits: torch.Tensor, vectors: Any
 ) -> list[list[Any]]:
-    """Choose pool rows on whose answer the model wavers, each unlike those before it."""
+    """Choose pool rows that stand for many of those on whose answer the model wavers.
+
+    Each next row adds the most to the unsure rows' likeness to their nearest chosen one (facility location).
+    """
     if not len(problem.pool):
         return []
     shares = kind.probabilities(pool_logits)
     margins = problem.goal.margins(shares)
-    unsure = margins.argsort(kind="stable")[: 5 * ROWS_TO_LABEL]
+    unsure = margins.argsort(kind="stable")[:_UNSURE_ROWS]
     theirs = vectors[problem.pool[unsure]]
-    likeness = (theirs @ theirs.T).toarray()
-    likeness /= np.sqrt(np.outer(likeness.diagonal(), likeness.diagonal())).clip(1e-9)
+    likeness = cosine_similarity(theirs if sparse.issparse(theirs) else theirs - vectors.mean(0))
+    doubts, covered = (1 - margins[unsure]).astype(np.float32), np.zeros(len(unsure), np.float32)
     chosen: list[int] = []
     for _ in range(min(ROWS_TO_LABEL, len(unsure))):
-        merit = (1 - margins[unsure]) * (1 - likeness[chosen].max(0, initial=0))
-        merit[chosen] = -np.inf
-        chosen.append(int(merit.argmax()))
+        gains = (likeness - covered).clip(0) @ doubts
+        gains[chosen] = -1
+        chosen.append(int(gains.argmax()))
+        covered = np.maximum(covered, likeness[chosen[-1]])
     places = unsure[chosen]
     return [
         [problem.numbers[row], *problem.rows[row], answer[0], float(shares[place].max())]

@@ -6,11 +6,11 @@ import shutil
 import time
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from typhoon import locks
 from typhoon.errors import InputError
 from typhoon.store.hashes import content_hash, digest
-from typhoon.studies.auto.candidates import ENCODER, LARGE_ENCODER, Candidate, candidates
+from typhoon.studies.auto.candidates import ENCODER, LARGE_ENCODER, Candidate
+from typhoon.studies.auto.line_up import line_up
 from typhoon.studies.auto.problem import Problem
 from typhoon.studies.auto.publishing import Publisher
 from typhoon.studies.auto.results import AutoResult, score_of
@@ -23,7 +23,7 @@ ENCODERS = {
     LARGE_ENCODER: "sentence-transformers/all-mpnet-base-v2",
 }
 WORK_FOLDER = ".typhoon-work"
-_METHOD = 1  # raise it when a candidate changes, so that earlier work is not taken up
+_METHOD = 2  # raise it when a candidate changes, so that earlier work is not taken up
 _TIME_TO_FINISH = 0.03  # of the limit
 
 
@@ -38,15 +38,12 @@ def search(problem: Problem, out: Path, minutes: float, encoder: str | None, sta
         problem, out / WORK_FOLDER / key, started + 60 * minutes * (1 - _TIME_TO_FINISH), encoders
     )
     bench.folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(out / WORK_FOLDER / "lock", blocking=False):
-            for outdated in set((out / WORK_FOLDER).glob("?" * len(key))) - {bench.folder}:
-                shutil.rmtree(outdated)
-            return _try_all(bench, candidates(encoders), publisher, is_own_encoder=bool(encoder))
-    except Timeout:
-        raise InputError(
-            f"Another search is writing to {out}. Wait for it, or choose another --out."
-        ) from None
+    with locks.trying(out / WORK_FOLDER / "lock") as is_ours:
+        if not is_ours:
+            raise InputError(f"Another search is writing to {out}. Wait for it, or choose another --out.")
+        for outdated in set((out / WORK_FOLDER).glob("?" * len(key))) - {bench.folder}:
+            shutil.rmtree(outdated)
+        return _try_all(bench, line_up(encoders), publisher, is_own_encoder=bool(encoder))
 
 
 def _try_all(
@@ -76,7 +73,7 @@ def _try_all(
 def _attempt(bench: Workbench, candidate: Candidate) -> str | None:
     """Fit a candidate, or say why it is left out."""
     if not candidate.suits(bench):
-        return "Left out, as it needs a larger pool, single labels, or a candidate that did not finish."
+        return "Left out, as it does not suit these rows, or builds on a candidate that did not finish."
     try:
         if bench.fits:
             bench.check_time()

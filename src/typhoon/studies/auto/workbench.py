@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from typhoon.files import is_whole_archive, replacing, write_json
-from typhoon.models.features import Features, SentenceVectors, Tfidf
+from typhoon.models.features import Features, SentenceVectors, Tfidf, in_half_precision
 from typhoon.store.hashes import digest, file_hash
-from typhoon.studies.auto.linear import Indices, Scores, nearest_rows
+from typhoon.studies.auto.linear import Scores
 from typhoon.studies.auto.problem import Problem
+from typhoon.studies.auto.pseudo_labels import neighbour_graph
 
 TFIDF = "tfidf"
 _CHUNK_CHARACTERS = 30_000  # encoded between two looks at the clock
+_TIMED_CHARACTERS = 15_000
 
 
 class OutOfTime(Exception):
@@ -37,9 +40,10 @@ class Workbench:
     deadline: float  # by time.monotonic
     encoders: dict[str, str]  # hub ids or folders, by the name of their features
     fits: dict[str, Fit] = field(default_factory=dict)
+    pool_labels: dict[Any, Scores] = field(default_factory=dict)  # of the latest teachers
     _features: dict[str, Features] = field(default_factory=dict)
     _vectors: dict[str, Any] = field(default_factory=dict)
-    _nearest: dict[str, Indices] = field(default_factory=dict)
+    _graphs: dict[str, Any] = field(default_factory=dict)
     _speeds: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -78,10 +82,9 @@ class Workbench:
         done, wanted = sum(map(len, parts)), len(rows) if with_pool else len(self.problem.labels)
         if done < wanted:
             try:
-                step = max(1, _CHUNK_CHARACTERS * len(rows) // characters(rows))
-                for start in range(done, wanted, step):
-                    self.check_time()
-                    parts.append(self.features(name).of_rows(rows[start : min(start + step, wanted)]))
+                self.check_time()
+                for part in self.encoded(self.features(name), done, wanted):
+                    parts.append(part)
             finally:
                 if parts:
                     self._vectors[name] = np.concatenate(parts)
@@ -89,21 +92,30 @@ class Workbench:
                         np.savez(partial, vectors=self._vectors[name])
         return self._vectors[name]
 
-    def nearest(self, name: str) -> Indices:
-        if name not in self._nearest:
-            self._nearest[name] = nearest_rows(self.vectors(name, with_pool=True))
-        return self._nearest[name]
+    def encoded(self, features: Features, first: int, end: int) -> Iterator[Scores]:
+        """Yield the vectors of those rows a chunk at a time, while the time lasts."""
+        rows = self.problem.rows
+        step = max(1, _CHUNK_CHARACTERS * len(rows) // characters(rows))
+        for start in range(first, end, step):
+            self.check_time()
+            with in_half_precision():
+                vectors = features.of_rows(rows[start : min(start + step, end)])
+            yield vectors
+
+    def graph(self, name: str) -> Any:
+        if name not in self._graphs:
+            self._graphs[name] = neighbour_graph(self.vectors(name, with_pool=True))
+        return self._graphs[name]
 
     def seconds_per_character(self, name: str) -> float:
-        """Time an encoder on a few rows."""
+        """Time an encoder on rows from all over the table."""
         if name not in self._speeds:
-            sample, features = (
-                self.problem.rows[: max(2, 4000 * len(self.problem.rows) // characters(self.problem.rows))],
-                self.features(name),
-            )
-            features.of_rows(sample[:2])
-            started = time.monotonic()
-            features.of_rows(sample)
+            rows, features = self.problem.rows, self.features(name)
+            sample = rows[:: max(1, characters(rows) // _TIMED_CHARACTERS)]
+            with in_half_precision():
+                features.of_rows(sample[:2])
+                started = time.monotonic()
+                features.of_rows(sample)
             self._speeds[name] = (time.monotonic() - started) / characters(sample)
         return self._speeds[name]
 
