@@ -20,7 +20,7 @@ from typhoon.studies.auto.workbench import Workbench, characters
 ENCODER, LARGE_ENCODER = "encoder", "large_encoder"
 PASSES_IN_A_STEP = 4  # a training step takes about so many times as long as predicting
 _LARGE_COST = 7  # of the larger encoder, in forward passes of the usual one
-_CONTRASTIVE_COST = 8  # likewise of a contrastive step, whose small batches are less efficient
+_CONTRASTIVE_COST = 6  # likewise of a contrastive step, whose small batches are less efficient
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,11 @@ class Candidate(ABC):
         features = [bench.folder / "features" / self.features] if self.features else []
         return [bench.folder / "members" / self.name, *features]
 
-    def suits(self, bench: Workbench) -> bool:
-        """Whether there is the data for it. A pool much smaller than the labelled rows has little to add."""
-        return not self.uses_pool or len(bench.problem.pool) >= len(bench.problem.labels) / 2
+    def objection(self, bench: Workbench) -> str | None:
+        """Say why it does not suit the data, if it does not."""
+        if self.uses_pool and len(bench.problem.pool) < len(bench.problem.labels) / 2:
+            return "it needs a pool at least half as large as the labelled rows"
+        return None
 
     def seconds(self, bench: Workbench) -> float:
         """Reckon its time, so that one that cannot finish leaves room for others."""
@@ -96,8 +98,9 @@ class Linear(Candidate):
 class Contrastive(Linear):
     """A linear model on a copy of the encoder that was fine-tuned on the same labels."""
 
-    def suits(self, bench: Workbench) -> bool:
-        return bench.problem.goal.has_one_class and len(bench.problem.task.text) == 1
+    def objection(self, bench: Workbench) -> str | None:
+        is_plain = bench.problem.goal.has_one_class and len(bench.problem.task.text) == 1
+        return None if is_plain else "it needs one text and one class in each row"
 
     def seconds(self, bench: Workbench) -> float:
         rows = bench.problem.rows[: len(bench.problem.labels)]
@@ -162,9 +165,11 @@ class SelfTrained(Linear):
 
     uses_pool = True
 
-    def suits(self, bench: Workbench) -> bool:
-        is_taught = self.teachers.lead.name in bench.fits
-        return super().suits(bench) and bench.problem.goal.has_one_class and is_taught
+    def objection(self, bench: Workbench) -> str | None:
+        if not bench.problem.goal.has_one_class:
+            return "it needs one class in each row"
+        lead = self.teachers.lead.name
+        return super().objection(bench) or (None if lead in bench.fits else f"it builds on {lead}")
 
     def seconds(self, bench: Workbench) -> float:
         """Reckon the time in which a network labels the pool, as that cannot stop halfway."""

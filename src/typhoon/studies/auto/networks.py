@@ -52,10 +52,10 @@ class Network(Candidate):
     def teaching_cost(self) -> float:  # type: ignore[override]
         return self.cost / PASSES_IN_A_STEP
 
-    def suits(self, bench: Workbench) -> bool:
-        problem = bench.problem
-        is_needless = self.stands_in_for in bench.fits and len(problem.labels) < _FEW * len(problem.classes)
-        return super().suits(bench) and not is_needless
+    def objection(self, bench: Workbench) -> str | None:
+        if self.stands_in_for in bench.fits and len(bench.problem.labels) < _FEW * len(bench.problem.classes):
+            return f"{self.stands_in_for} does its job with fewer than {_FEW} labels a class"
+        return super().objection(bench)
 
     def seconds(self, bench: Workbench) -> float:
         problem = bench.problem

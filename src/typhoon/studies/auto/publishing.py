@@ -134,8 +134,7 @@ class Publisher:
         logits = sum(
             weight * each[problem.pool] for weight, each in weighed if len(each) == len(problem.rows)
         )
-        is_encoded = any(each.uses_pool and each.features == ENCODER for each in finished)
-        vectors = bench.vectors(ENCODER if is_encoded else TFIDF, with_pool=True)
+        vectors = bench.vectors(ENCODER if bench.has_encoded_pool(ENCODER) else TFIDF, with_pool=True)
         columns = ["row", *map(str, problem.task.text)]
         tables = {
             to_label: (

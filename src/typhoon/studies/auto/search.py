@@ -72,8 +72,8 @@ def _try_all(
 
 def _attempt(bench: Workbench, candidate: Candidate) -> str | None:
     """Fit a candidate, or say why it is left out."""
-    if not candidate.suits(bench):
-        return "Left out, as it does not suit these rows, or builds on a candidate that did not finish."
+    if objection := candidate.objection(bench):
+        return f"Left out, as {objection}."
     try:
         if bench.fits:
             bench.check_time()

@@ -75,10 +75,7 @@ class Workbench:
             if name not in self._vectors:
                 self._vectors[name] = self.features(name).of_rows(rows)
             return self._vectors[name]
-        file = self.folder / f"{name}-vectors.npz"
-        if name not in self._vectors and is_whole_archive(file):
-            self._vectors[name] = np.load(file)["vectors"]
-        parts = [self._vectors[name]] if name in self._vectors else []
+        parts = self._kept_vectors(name)
         done, wanted = sum(map(len, parts)), len(rows) if with_pool else len(self.problem.labels)
         if done < wanted:
             try:
@@ -88,9 +85,20 @@ class Workbench:
             finally:
                 if parts:
                     self._vectors[name] = np.concatenate(parts)
-                    with replacing(file) as partial:
+                    with replacing(self._vectors_file(name)) as partial:
                         np.savez(partial, vectors=self._vectors[name])
         return self._vectors[name]
+
+    def has_encoded_pool(self, name: str) -> bool:
+        return sum(map(len, self._kept_vectors(name))) == len(self.problem.rows)
+
+    def _kept_vectors(self, name: str) -> list[Scores]:
+        if name not in self._vectors and is_whole_archive(self._vectors_file(name)):
+            self._vectors[name] = np.load(self._vectors_file(name))["vectors"]
+        return [self._vectors[name]] if name in self._vectors else []
+
+    def _vectors_file(self, name: str) -> Path:
+        return self.folder / f"{name}-vectors.npz"
 
     def encoded(self, features: Features, first: int, end: int) -> Iterator[Scores]:
         """Yield the vectors of those rows a chunk at a time, while the time lasts."""
