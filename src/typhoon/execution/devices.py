@@ -4,13 +4,15 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
+
+from typhoon import locks
 
 _SLURM_RIVALS = "gres", "gpus_per_task", "cpus_per_gpu", "mem_per_gpu", "mem_per_cpu"
 
@@ -78,10 +80,8 @@ def free_gpu(gpus: list[str], jobs_per_gpu: int, lock_folder: Path) -> Iterator[
     """Holds one of a sweep's places on a GPU. The system frees the lock if its holder dies."""
     while True:
         for place, gpu in enumerate(gpus * jobs_per_gpu):
-            try:
-                held = FileLock(lock_folder / f"gpu-place-{place}.lock").acquire(timeout=0.05)
-            except Timeout:
-                continue
-            with held:
-                yield gpu
-            return
+            with locks.trying(lock_folder / f"gpu-place-{place}.lock") as is_ours:
+                if is_ours:
+                    yield gpu
+                    return
+        time.sleep(locks.POLL_SECONDS)
