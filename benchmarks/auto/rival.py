@@ -12,6 +12,7 @@ from setfit import SetFitModel, Trainer, TrainingArguments
 from benchmarks.auto.sheets import ENCODER, Sheet, is_recorded, parser_of, record
 from typhoon.execution.process_state import keep_freed_memory
 from typhoon.models.fast.cpu_kernels import replaceable_modules
+from typhoon.models.features import in_half_precision
 
 HEAD_STRENGTHS = (1, 30, 1000)  # C of its logistic regression, where 1 is the default
 
@@ -19,8 +20,8 @@ HEAD_STRENGTHS = (1, 30, 1000)  # C of its logistic regression, where 1 is the d
 def measure(sheet: Sheet, steps: int, learning_rate: float, seed: int) -> list[dict[str, Any]]:
     """Train the encoder once, and score it under each head."""
     model, texts, labels = SetFitModel.from_pretrained(ENCODER), sheet.labelled.text, sheet.labelled.label
-    body = model.model_body  # it gets Typhoon's faster dropout, and bfloat16 products
-    body.forward = torch.autocast("cpu", torch.bfloat16)(body.forward)
+    body = model.model_body  # it gets Typhoon's faster dropout and products
+    body.forward = in_half_precision()(body.forward)
     for module, _, faster in replaceable_modules(body):
         module.__class__ = faster
     started = time.monotonic()
