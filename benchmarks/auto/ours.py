@@ -1,6 +1,6 @@
 """Measures typhoon-auto: python -m benchmarks.auto.ours DATA_ROOT RECORDS --study STUDY
 
-timed: the command itself, for 5 minutes, with SetFit's encoder. default: the same with its own encoders.
+timed: the command itself, for 5 minutes, with SetFit's encoder.
 uneven: with a pool of 20 to 1, and with none. label_next: after labelling the suggested rows, or random ones.
 """
 
@@ -12,7 +12,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -46,9 +45,9 @@ def scores(sheet: Sheet, folder: Path) -> dict[str, Any]:
     }
 
 
-def timed(sheet: Sheet, folder: Path, flags: tuple[str, ...] = ("--encoder", ENCODER)) -> Figures:
+def timed(sheet: Sheet, folder: Path) -> Figures:
     sheet.as_saved.to_csv(file := folder / "sheet.csv", index=False)
-    command = [sys.executable, "-c", "from typhoon.cli.auto import main; main()", file, *flags]
+    command = [sys.executable, "-c", "from typhoon.cli.auto import main; main()", file, "--encoder", ENCODER]
     started = time.monotonic()
     subprocess.run([*command, "--minutes", str(MINUTES), "--out", folder / "model"], check=True)
     seconds = round(time.monotonic() - started)
@@ -93,7 +92,7 @@ def _encoding_each_text_once() -> Iterator[None]:
         yield
 
 
-STUDIES = {"timed": timed, "default": partial(timed, flags=()), "uneven": uneven, "label_next": label_next}
+STUDIES = {"timed": timed, "uneven": uneven, "label_next": label_next}
 
 
 def main() -> None:
