@@ -14,7 +14,7 @@ CHOSEN_HEAD, DEFAULT_HEAD = 30, 1  # SetFit's C
 
 def tables(folder: Path) -> list[str]:
     records = {
-        file.stem: pd.read_json(file, lines=True, dtype={"rate": str}) for file in folder.glob("*.jsonl")
+        file.stem: pd.read_json(file, lines=True, dtype={"rate": float}) for file in folder.glob("*.jsonl")
     }
     return [
         beside_setfit(records["timed"], records["setfit"]),
@@ -58,7 +58,10 @@ def _compared(columns: dict[str, pd.Series]) -> str:
 
 def setfit_tuning(runs: pd.DataFrame) -> str:
     means = 100 * runs.pivot_table("accuracy", ["steps", "rate"], "C")
-    lines = [[str(steps), rate, *(f"{mean:.1f}" for mean in row)] for (steps, rate), row in means.iterrows()]
+    lines = [
+        [str(steps), f"{rate:.5f}", *(f"{mean:.1f}" for mean in row)]
+        for (steps, rate), row in means.iterrows()
+    ]
     return _markdown(["Steps", "Learning rate", *(f"C = {strength}" for strength in means)], lines)
 
 
