@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from benchmarks.auto import tables as auto_tables
 from tests.runs.outputs import records
 from typhoon.config import compose
 from typhoon.report.analysis import analyse
@@ -113,3 +114,8 @@ def test_the_findings_state_the_declared_verdicts_of_fresh_seeds():
         arms = "none", "idf_placebo", "random", "idf"
         cells = (f"{scores.mean()[task, arm]:.1f} ± {scores.std()[task, arm]:.1f}" for arm in arms)
         assert f"| `{task}` | {' | '.join(cells)} |" in FINDINGS
+
+
+def test_the_benchmark_page_has_the_tables_of_its_records():
+    page = (ROOT / "docs/auto-benchmark.md").read_text()
+    assert re.findall(r"(?m)^\|.*(?:\n\|.*)*", page) == auto_tables.tables(RESULTS / "auto")
