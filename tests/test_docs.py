@@ -72,11 +72,15 @@ def test_the_page_on_comparisons(follow, tmp_path):
     assert page["verdict"] == "better"
 
 
-def test_the_page_on_the_best_model(follow, monkeypatch, backbone_folder):
+@pytest.fixture
+def only_tfidf(monkeypatch):
+    monkeypatch.setattr(search, "line_up", lambda encoders, every=search.line_up: every(encoders)[:1])
+
+
+def test_the_page_on_the_best_model(follow, only_tfidf):
     tickets = pd.DataFrame(tiny.labelled_rows(30, 0)).set_axis(["Message", "Topic"], axis=1)
     for name in ("tickets.xlsx", "new_tickets.xlsx"):
         tickets.to_excel(name, index=False)
-    monkeypatch.setattr(search, "candidates", lambda encoders, every=search.candidates: every(encoders)[:1])
     follow("auto.md")
     assert pd.read_excel("labelled.xlsx")["predicted_label"].tolist() == tickets["Topic"].tolist()
     exec(*blocks("auto.md", "python"), page := {})
@@ -100,12 +104,11 @@ def test_the_page_on_tagging(follow):
     )
 
 
-def test_the_page_on_several_topics(follow, monkeypatch):
+def test_the_page_on_several_topics(follow, only_tfidf):
     texts = tiny.sentences(60)
     topics = [[word for word in ("cat", "dog") if word in text] for text in texts]
     for name in ("tickets.csv", "new_tickets.csv"):
         pd.DataFrame({"text": texts, "label": map("|".join, topics)}).to_csv(name, index=False)
-    monkeypatch.setattr(search, "candidates", lambda encoders, every=search.candidates: every(encoders)[:1])
     follow("multi-label.md")
     assert pd.read_csv("labelled.csv")["predicted_labels"].str.fullmatch(r'\[("cat"|"dog"|, )*\]').all()
     assert typhoon.load("model").predict(texts) == topics
