@@ -2,6 +2,7 @@
 
 timed: the command itself, for 5 minutes, with SetFit's encoder.
 uneven: with a pool of 20 to 1, and with none. label_next: after labelling the suggested rows, or random ones.
+coverage: the candidates that leave the encoder as it is, which are quick enough for many draws.
 """
 
 import itertools
@@ -29,6 +30,7 @@ from typhoon.studies.auto.line_up import line_up
 
 MINUTES, RATIO = 5, 20
 FROZEN = ("tfidf", "probe", "probe_pool", "both_pool", "tfidf_pool")
+_VECTORS: dict[tuple[str, ...], Any] = {}
 
 Figures = Iterator[dict[str, Any]]
 
@@ -79,20 +81,25 @@ def label_next(sheet: Sheet, folder: Path) -> Figures:
             yield {"arm": arm} | untimed(more, folder / arm, FROZEN)
 
 
+def coverage(sheet: Sheet, folder: Path) -> Figures:
+    with _encoding_each_text_once():
+        yield untimed(sheet, folder / "model", FROZEN)
+
+
 @contextmanager
 def _encoding_each_text_once() -> Iterator[None]:
-    known, encode = {}, SentenceVectors.of_rows
+    encode = SentenceVectors.of_rows
 
     def of_rows(features: SentenceVectors, rows: Any) -> Any:
-        if new := [row for row in rows if row not in known]:
-            known.update(zip(new, encode(features, new), strict=True))
-        return np.stack([known[row] for row in rows])
+        if new := [row for row in rows if row not in _VECTORS]:
+            _VECTORS.update(zip(new, encode(features, new), strict=True))
+        return np.stack([_VECTORS[row] for row in rows])
 
     with mock.patch.object(SentenceVectors, "of_rows", of_rows):
         yield
 
 
-STUDIES = {"timed": timed, "uneven": uneven, "label_next": label_next}
+STUDIES = {"timed": timed, "uneven": uneven, "label_next": label_next, "coverage": coverage}
 
 
 def main() -> None:

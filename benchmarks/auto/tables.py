@@ -20,6 +20,7 @@ def tables(folder: Path) -> list[str]:
         beside_setfit(records["timed"], records["setfit"]),
         setfit_tuning(records["setfit_tuning"]),
         estimates(records["timed"]),
+        coverage(records["coverage"]),
         arms(records["uneven"], "macro_f1", {"no_pool": "No pool", "pool": "Uneven pool"}),
         arms(
             records["label_next"],
@@ -66,9 +67,6 @@ def setfit_tuning(runs: pd.DataFrame) -> str:
 
 
 def estimates(runs: pd.DataFrame) -> str:
-    runs = runs.assign(
-        covers=(runs.interval.str[0] <= runs.accuracy) & (runs.accuracy <= runs.interval.str[1])
-    )
     lines = []
     for name in SETS:
         own = runs[runs.set == name]
@@ -78,7 +76,7 @@ def estimates(runs: pd.DataFrame) -> str:
                 f"`{name}`",
                 str(own.labels.max()),
                 ", ".join(f"{gap:+.1f}" for gap in gaps),
-                f"{own.covers.sum()} of {len(own)}",
+                _covered(own),
                 ", ".join(f"{error:.3f}" for error in errors),
                 f"{own.seconds.min()} to {own.seconds.max()}",
             ]
@@ -86,6 +84,20 @@ def estimates(runs: pd.DataFrame) -> str:
     return _markdown(
         ["Set", "Labels", "Expected minus test", "Covered", "Calibration error", "Seconds"], lines
     )
+
+
+def coverage(runs: pd.DataFrame) -> str:
+    lines = []
+    for name, own in runs.groupby("set"):
+        gaps = 100 * (own.expected - own.accuracy)
+        low, high = stats.ttest_1samp(gaps, 0).confidence_interval()
+        mean = f"{gaps.mean():+.1f} (95% interval {low:+.1f} to {high:+.1f})"
+        lines.append([f"`{name}`", mean, f"{gaps.std():.1f}", _covered(own)])
+    return _markdown(["Set", "Expected minus validation", "Standard deviation", "Covered"], lines)
+
+
+def _covered(runs: pd.DataFrame) -> str:
+    return f"{runs.accuracy.between(runs.interval.str[0], runs.interval.str[1]).sum()} of {len(runs)}"
 
 
 def _markdown(header: list[str], lines: Iterable[list[str]]) -> str:
