@@ -22,8 +22,8 @@ from typhoon.studies.auto.estimate import Estimate
 from typhoon.studies.auto.goals import OneClass
 from typhoon.studies.auto.line_up import line_up
 from typhoon.studies.auto.problem import NO_FOLD, Problem
-from typhoon.studies.auto.results import rows_to_label
-from typhoon.studies.auto.workbench import Workbench
+from typhoon.studies.auto.results import rows_to_label, score_of
+from typhoon.studies.auto.workbench import Fit, Workbench
 
 TOPICS = {"cat": "@pets", "far": "<b>travel</b>", "mat": "home"}
 
@@ -190,6 +190,15 @@ def test_a_sheet_with_several_topics_a_row(only, tmp_path, backbone_folder, monk
     assert re.search(r"tuned: micro_f1 0.*Expected micro_f1: (0\.9|1)", printed, re.DOTALL)
     assert typhoon.load(out).predict(["the dog , a cat", "the", "a dog"]) == [["cat", "dog"], [], ["dog"]]
     assert pd.read_csv(out / "label_next.csv")["row"].min() > 91
+
+
+def test_a_candidates_thresholds_never_see_the_rows_that_they_are_scored_on():
+    table = pd.DataFrame({"text": list("abcd"), "label": ["x", "y", "x", "y"]})
+    problem = replace(Problem.read(table, {"kind": "multi_label"}, 0), folds=np.array([0, 0, 1, 1]))
+    # A threshold of 0.3 would get all four right, but neither fold alone leads to it.
+    logits = special.logit([[0.33, 0.01], [0.01, 0.33], [0.97, 0.27], [0.27, 0.97]])
+    # So the first fold gets no topic, and the second both: 2 right, of 4 predicted and 4 true.
+    assert score_of(problem, Fit(np.stack([logits] * 3), 0)) == pytest.approx(0.5)
 
 
 def test_a_users_file_in_the_way_is_refused_before_any_work(auto, tmp_path):

@@ -51,10 +51,13 @@ class AutoResult:
 
 
 def score_of(problem: Problem, fit: Fit) -> float:
-    """Score one candidate on the held-out rows."""
-    goal, labels = problem.goal, list(problem.labels[problem.scored])
-    logits = torch.from_numpy(problem.held_out(fit.scores))
-    return goal.kind.tuned(logits, labels, goal.metric).score(logits, labels)[goal.metric]
+    """Score one candidate on the held-out rows. Any thresholds for a fold come from the other folds."""
+    goal, labels, folds = problem.goal, problem.labels[problem.scored], problem.folds[problem.scored]
+    logits, predictions = torch.from_numpy(problem.held_out(fit.scores)), np.empty_like(labels)
+    for fold in np.unique(folds):
+        kind = goal.kind.tuned(logits[folds != fold], list(labels[folds != fold]), goal.metric)
+        predictions[folds == fold] = goal.labels([answer for answer, _ in kind.decode(logits[folds == fold])])
+    return float(goal.kind.weighted_scores(goal.metric, labels, predictions, np.ones((1, len(labels))))[0])
 
 
 def pool_verdict(estimate: Estimate, without_pool: Estimate | None) -> str:
