@@ -51,9 +51,8 @@ def _compared(columns: dict[str, pd.Series]) -> str:
     for name in SETS:
         means, own = (f"{mean:.1f}" for mean in scores.loc[name].mean()), gains.loc[name]
         lines.append([f"`{name}`", *means, f"{own.mean():+.1f} ({own.min():+.1f} to {own.max():+.1f})"])
-    low, high = stats.ttest_1samp(gains.groupby("set").mean(), 0).confidence_interval()
     means = (f"{mean:.1f}" for mean in scores.mean())
-    lines.append(["Mean", *means, f"{gains.mean():+.1f} (95% interval {low:+.1f} to {high:+.1f})"])
+    lines.append(["Mean", *means, _mean_with_interval(gains.groupby("set").mean())])
     return _markdown(["Set", *columns, "Gain"], lines)
 
 
@@ -90,10 +89,13 @@ def coverage(runs: pd.DataFrame) -> str:
     lines = []
     for name, own in runs.groupby("set"):
         gaps = 100 * (own.expected - own.accuracy)
-        low, high = stats.ttest_1samp(gaps, 0).confidence_interval()
-        mean = f"{gaps.mean():+.1f} (95% interval {low:+.1f} to {high:+.1f})"
-        lines.append([f"`{name}`", mean, f"{gaps.std():.1f}", _covered(own)])
+        lines.append([f"`{name}`", _mean_with_interval(gaps), f"{gaps.std():.1f}", _covered(own)])
     return _markdown(["Set", "Expected minus validation", "Standard deviation", "Covered"], lines)
+
+
+def _mean_with_interval(values: pd.Series) -> str:
+    low, high = stats.ttest_1samp(values, 0).confidence_interval()
+    return f"{values.mean():+.1f} (95% interval {low:+.1f} to {high:+.1f})"
 
 
 def _covered(runs: pd.DataFrame) -> str:

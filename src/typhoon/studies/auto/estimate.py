@@ -1,7 +1,8 @@
 """Fits the blend of some candidates, and estimates how well that choice does on new rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +24,15 @@ class Blend:
 
     @classmethod
     def of(cls, goal: Goal, scores: Scores, labels: Labels, trust: Array) -> Self:
-        weights, bias = goal.fit_blend(scores, labels, trust)
+        return cls._tuned(goal, scores, labels, *goal.fit_blend(scores, labels, trust))
+
+    @classmethod
+    def alone(cls, goal: Goal, scores: Scores, labels: Labels) -> Self:
+        """Take one candidate's scores as they are, and fit only the thresholds."""
+        return cls._tuned(goal, scores, labels, np.ones(1), np.zeros(scores.shape[2]))
+
+    @classmethod
+    def _tuned(cls, goal: Goal, scores: Scores, labels: Labels, weights: Array, bias: Array) -> Self:
         logits = cls(weights, bias, goal.kind).logits(scores)
         return cls(weights, bias, goal.kind.tuned(logits, list(labels), goal.metric))
 
@@ -42,9 +51,21 @@ class Estimate:
 
     @classmethod
     def of(cls, goal: Goal, scores: Scores, labels: Labels, folds: Indices, trust: Array) -> Self:
+        return cls.by_folds(goal, scores, labels, folds, partial(Blend.of, trust=trust))
+
+    @classmethod
+    def by_folds(
+        cls,
+        goal: Goal,
+        scores: Scores,
+        labels: Labels,
+        folds: Indices,
+        fit: Callable[[Goal, Scores, Labels], Blend],
+    ) -> Self:
+        """Answer each fold with the blend that `fit` makes of the other folds."""
         probabilities, predictions = np.zeros(scores.shape[1:]), np.empty_like(labels)
         for fold in np.unique(folds):
-            blend = Blend.of(goal, scores[:, folds != fold], labels[folds != fold], trust)
+            blend = fit(goal, scores[:, folds != fold], labels[folds != fold])
             logits = blend.logits(scores[:, folds == fold])
             probabilities[folds == fold] = blend.kind.probabilities(logits)
             predictions[folds == fold] = goal.labels([answer for answer, _ in blend.kind.decode(logits)])

@@ -9,7 +9,7 @@ import torch
 from scipy import sparse
 from sklearn.metrics.pairwise import cosine_similarity
 
-from typhoon.studies.auto.estimate import Estimate
+from typhoon.studies.auto.estimate import Blend, Estimate
 from typhoon.studies.auto.problem import Problem
 from typhoon.studies.auto.workbench import Fit
 from typhoon.tasks import TaskKind
@@ -52,12 +52,10 @@ class AutoResult:
 
 def score_of(problem: Problem, fit: Fit) -> float:
     """Score one candidate on the held-out rows. Any thresholds for a fold come from the other folds."""
-    goal, labels, folds = problem.goal, problem.labels[problem.scored], problem.folds[problem.scored]
-    logits, predictions = torch.from_numpy(problem.held_out(fit.scores)), np.empty_like(labels)
-    for fold in np.unique(folds):
-        kind = goal.kind.tuned(logits[folds != fold], list(labels[folds != fold]), goal.metric)
-        predictions[folds == fold] = goal.labels([answer for answer, _ in kind.decode(logits[folds == fold])])
-    return float(goal.kind.weighted_scores(goal.metric, labels, predictions, np.ones((1, len(labels))))[0])
+    labels, folds = problem.labels[problem.scored], problem.folds[problem.scored]
+    return Estimate.by_folds(
+        problem.goal, problem.held_out(fit.scores)[None], labels, folds, Blend.alone
+    ).score
 
 
 def pool_verdict(estimate: Estimate, without_pool: Estimate | None) -> str:
