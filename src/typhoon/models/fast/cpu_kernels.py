@@ -1,7 +1,7 @@
 """Linear layers and dropout that compute what PyTorch's do, faster on a CPU.
 
 In float32 PyTorch multiplies through MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses it
-there, but is the slower on Intel's. And PyTorch's dropout draws one double per element, on one thread.
+there, and is the slower everywhere else. And PyTorch's dropout draws one double per element, on one thread.
 """
 
 from typing import Any
@@ -13,7 +13,8 @@ from torch.nn import functional
 
 from typhoon.hardware import cpu_name
 
-_PREFERS_ONEDNN = torch.backends.mkldnn.is_available() and "AMD" in cpu_name()
+_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+_PREFERS_ONEDNN = torch.backends.mkldnn.is_available() and _HAS_AVX512 and "AMD" in cpu_name()
 _LEVELS = 2**16
 
 
