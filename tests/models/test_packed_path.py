@@ -7,6 +7,7 @@ from transformers import AutoModelForSequenceClassification
 from tests import tiny
 from typhoon.data.collator import Shapes
 from typhoon.masking import RandomMasking
+from typhoon.models.fast import attention
 from typhoon.models.fast.packed import FAMILIES, PackedForward
 from typhoon.models.masked_lm import MaskedLanguageModelling
 from typhoon.models.optimisation import Optimisation
@@ -75,6 +76,14 @@ def test_the_attention_that_has_dropout_equals_stock_when_nothing_drops(family):
     key = "attention_dropout" if family in ("distilbert", "modernbert") else "attention_probs_dropout_prob"
     stock, model, batch = tiny.model(family), tiny.model(family, **{key: 1e-300}), masked()
     loss = PackedForward(model.train()).token_losses(batch, batch.picked.nonzero()[:, 0]).mean()
+    assert_same(loss, model, stock_mlm_loss(stock, batch), stock)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_attention_for_long_texts_equals_stock(family, monkeypatch):
+    monkeypatch.setattr(attention, "_SHORT_TEXT", 0)
+    stock, model, batch = tiny.model(family), tiny.model(family), masked()
+    loss = PackedForward(model).token_losses(batch, batch.picked.nonzero()[:, 0]).mean()
     assert_same(loss, model, stock_mlm_loss(stock, batch), stock)
 
 

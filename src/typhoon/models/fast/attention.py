@@ -11,6 +11,7 @@ from typhoon.data.batch import Batch
 from typhoon.models.fast import cpu_kernels
 
 PACKED_ATTENTION = "typhoon_packed"
+_SHORT_TEXT = 128  # tokens. Above that the weights take much memory, and the fused kernel is as fast
 
 
 class Layout(NamedTuple):
@@ -46,28 +47,52 @@ def packed_attention(
 
     `with_weights`, it also returns the attention weights, [B, heads, W, W].
     """
-    query = _padded_heads(query, layout)
-    key = _padded_heads(key, layout)
-    value = _padded_heads(value, layout)
     visible = layout.real[:, None, None, :]
+    width = visible.shape[-1]
     if sliding_window is not None:
-        places = torch.arange(visible.shape[-1], device=visible.device)
+        places = torch.arange(width, device=visible.device)
         near = (places[:, None] - places).abs() < sliding_window
         # A padded query may have no real key near it, and a softmax over nothing is NaN.
         visible = visible & (near | ~layout.real[:, None, :, None])
 
-    weights = None
-    # PyTorch's fused kernels keep no weights, and on a CPU there is none with dropout.
-    if with_weights or (dropout and cpu_kernels.is_eager_cpu(query)):
-        scores = (query * scaling) @ key.transpose(-1, -2)
-        scores += torch.where(visible, 0.0, -torch.inf).to(scores.dtype)
-        weights = scores.softmax(-1)
-        output = cpu_kernels.dropout(weights, dropout) @ value
-    else:
-        multiple = 8 if query.is_cuda else 1
-        output = fused_attention(query, key, value, visible, dropout, scaling, multiple)
+    # PyTorch's fused kernels keep no weights. That for the CPU has no dropout, and is slow on short texts.
+    if with_weights or (cpu_kernels.is_eager_cpu(query) and (dropout or width <= _SHORT_TEXT)):
+        output, weights = _plain_attention(query, key, value, layout, visible, dropout, scaling)
+        return output, weights if with_weights else None
+
+    query = _padded_heads(query, layout)
+    key = _padded_heads(key, layout)
+    value = _padded_heads(value, layout)
+    multiple = 8 if query.is_cuda else 1
+    output = fused_attention(query, key, value, visible, dropout, scaling, multiple)
     by_slot = output.transpose(1, 2).flatten(0, 1)  # [B * W, heads, head size]
-    return by_slot.index_select(0, layout.slots)[None], weights if with_weights else None
+    return by_slot.index_select(0, layout.slots)[None], None
+
+
+def _plain_attention(
+    query: Tensor, key: Tensor, value: Tensor, layout: Layout, visible: Tensor, dropout: float, scaling: float
+) -> tuple[Tensor, Tensor]:
+    """Attend by two batched products, and return the output and the weights.
+
+    Each head's vectors are gathered straight into their place, so no tensor is copied to transpose it.
+    """
+    _, heads, tokens, size = query.shape
+    sequences, width = layout.sources.shape
+    head_numbers = torch.arange(heads, device=query.device)
+    sources = (layout.sources[:, None] * heads + head_numbers[:, None]).flatten()
+
+    def by_head(packed: Tensor) -> Tensor:
+        vectors = packed.transpose(1, 2).reshape(tokens * heads, size)
+        return vectors.index_select(0, sources).view(sequences * heads, width, size)
+
+    scores = torch.bmm(by_head(query), by_head(key).mT).view(sequences, heads, width, width)
+    penalty = torch.where(visible, 0.0, -torch.inf).to(scores.dtype)
+    weights = penalty.add(scores, alpha=scaling).softmax(-1)
+    output = torch.bmm(cpu_kernels.dropout(weights, dropout).flatten(0, 1), by_head(value))
+
+    first_heads = layout.slots + layout.slots // width * (heads - 1) * width
+    slots = (first_heads[:, None] + head_numbers * width).flatten()
+    return output.view(-1, size).index_select(0, slots).view(1, tokens, heads, size), weights
 
 
 def _padded_heads(packed: Tensor, layout: Layout) -> Tensor:

@@ -78,7 +78,9 @@ class Dropout(nn.Dropout):
 
 def replaceable_modules(model: nn.Module) -> list[tuple[nn.Module, type, type]]:
     """Each module that has a kernel here, its class, and ours. Swapping classes keeps weights and ties."""
-    ours: dict[type, type] = {nn.Linear: Linear, nn.Dropout: Dropout}
+    ours: dict[type, type] = {nn.Dropout: Dropout}
+    if _PREFERS_ONEDNN:
+        ours[nn.Linear] = Linear
     replaceable = []
     for module in model.modules():
         stock_class = type(module)
