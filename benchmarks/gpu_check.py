@@ -49,8 +49,8 @@ def machine(workload: Workload) -> str:
 def phase_times(names: list[str], workload: Workload) -> str:
     epochs = 3 if workload.device == "cuda" else 1
     runnable, skipped = _runnable(names, of_trainer=["trainer"])
-    timings = {name: mlm_phase.time_phase(workload, name, epochs) for name in runnable}
-    return mlm_phase.table(timings) + skipped
+    timings = {name: [mlm_phase.time_phase(workload, name, epochs)] for name in runnable}
+    return mlm_phase.table(timings, steps.matrix_rate(workload)) + skipped
 
 
 def step_times(workload: Workload) -> str:
@@ -85,7 +85,7 @@ def parts(device: str) -> Iterator[tuple[str, Part, Workload]]:
     yield "DDP on two devices", device_checks.two_ranks, fp32
     yield "Prediction", classifier_checks.prediction, fp32
     yield "typhoon-auto", classifier_checks.auto, fp32
-    yield "Whole phases, bf16", partial(phase_times, list(mlm_phase.CONTENDERS)), bf16
+    yield "Whole phases, bf16", partial(phase_times, ["trainer", "full", "random", "typhoon"]), bf16
     yield "Steps, bf16", step_times, bf16
     yield "The fast path, fp32, compiled", device_checks.fast_path, replace(compiled, bf16=False)
     yield "The fast path, bf16, compiled", device_checks.fast_path, compiled

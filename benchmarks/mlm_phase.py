@@ -2,6 +2,7 @@
 
 Each contender starts from a loaded model and tokenised text, and has batches of 64 like lengths, no dropout
 and a fused AdamW. The Trainer's softmax is the full one. Ours also validate after each epoch.
+The contenders take turns, round after round, each in a new process.
 """
 
 import argparse
@@ -9,10 +10,12 @@ import contextlib
 import gc
 import io
 import math
+import statistics
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,7 +23,7 @@ import transformers
 from lightning.pytorch.loggers import CSVLogger
 
 from benchmarks.ours import MASKERS, time_hooks
-from benchmarks.steps import apart
+from benchmarks.steps import apart, matrix_rate
 from benchmarks.workload import RATE, Workload
 from typhoon.data.corpus import LabelledCorpus
 from typhoon.data.sampler import Shard
@@ -37,17 +40,21 @@ BATCH_SIZE, HELD_OUT_SHARE = 64, 0.05
 LEARNING_RATES = {"bert_tiny": 2e-3, "bert_base": 1e-4}
 CONTENDERS = {
     "trainer": "Trainer, grouped by length, full softmax",
+    "compiled": "The same with `torch_compile`",
     "full": "Ours, `random`, full softmax",
     "random": "Ours, `random`, the corpus's types",
     "typhoon": "Ours, `typhoon`, the corpus's types",
 }
+TRAINERS = ("trainer", "compiled")
 
 
 class Timing(NamedTuple):
     seconds: float
     tokens: int
     steps: int
-    masker_seconds: float = 0.0
+    masker_seconds: float = 0.0  # ours alone
+    flops: float = 0.0  # of our products in training
+    last_epoch_rate: float = 0.0  # a Trainer's tokens a second, when it has little left to compile
 
 
 def time_phase(workload: Workload, name: str, epochs: int) -> Timing:
@@ -62,7 +69,9 @@ def time_phase(workload: Workload, name: str, epochs: int) -> Timing:
         contextlib.redirect_stdout(io.StringIO()),
         contextlib.redirect_stderr(io.StringIO()),
     ):
-        if name == "trainer":
+        if name == "compiled":
+            workload = replace(workload, compile_mode="default")
+        if name in TRAINERS:
             return _stock(workload, texts[cut:], epochs, folder)
         return _ours(workload, name, texts[cut:], texts[:cut], epochs, folder)
 
@@ -89,9 +98,20 @@ def _stock(workload: Workload, texts: list[tuple[str, ...]], epochs: int, folder
         report_to="none",
     )
     collator = transformers.DataCollatorForLanguageModeling(tokenizer, mlm_probability=RATE)
-    done = transformers.Trainer(model, arguments, collator, rows, processing_class=tokenizer).train()
-    tokens = epochs * sum(len(row["input_ids"]) for row in rows)
-    return Timing(time.perf_counter() - started, tokens, done.global_step)
+    epoch_starts = []
+
+    class EpochClock(transformers.TrainerCallback):
+        def on_epoch_begin(self, *_: Any, **__: Any) -> None:
+            epoch_starts.append(time.perf_counter())
+
+    trainer = transformers.Trainer(
+        model, arguments, collator, rows, processing_class=tokenizer, callbacks=[EpochClock()]
+    )
+    steps = trainer.train().global_step
+    ended = time.perf_counter()
+    epoch_tokens = sum(len(row["input_ids"]) for row in rows)
+    last_epoch_rate = epoch_tokens / (ended - epoch_starts[-1])
+    return Timing(ended - started, epochs * epoch_tokens, steps, last_epoch_rate=last_epoch_rate)
 
 
 def _ours(
@@ -129,19 +149,50 @@ def _ours(
         Path(folder),
         group_by_length=True,
     )
+    seconds = time.perf_counter() - started
     tokens = epochs * int(train.corpus.lengths.sum())
-    return Timing(time.perf_counter() - started, tokens, phase.global_step, sum(masker_seconds))
+    picked = epochs * RATE * int(train.corpus.maskable.sum())
+    flops = _flops(model.config, tokens, picked, model.config.vocab_size if name == "full" else len(types))
+    return Timing(seconds, tokens, phase.global_step, sum(masker_seconds), flops)
 
 
-def table(timings: dict[str, Timing]) -> str:
-    lines = ["| MLM phase | Seconds | Tokens/s | Against the Trainer |", "|---|--:|--:|--:|"]
-    for name, timing in timings.items():
-        ratio = f"{timings['trainer'].seconds / timing.seconds:.1f}x" if "trainer" in timings else ""
-        rate = timing.tokens / timing.seconds
-        lines.append(f"| {CONTENDERS[name]} | {timing.seconds:,.1f} | {rate:,.0f} | {ratio} |")
-    if {"random", "typhoon"} <= timings.keys():
-        ours = timings["typhoon"]
-        extra = ours.masker_seconds - timings["random"].masker_seconds
+def _flops(config: Any, tokens: int, picked: float, types: int) -> float:
+    """Count the operations of our dense layers, forward and backward.
+
+    After the last attention, they see the picked tokens alone.
+    """
+    width = config.hidden_size
+    before_attention = 3 * width**2
+    after_attention = width**2 + 2 * width * config.intermediate_size
+    layers = config.num_hidden_layers
+    for_all = layers * before_attention + (layers - 1) * after_attention
+    for_picked = after_attention + width**2 + width * types
+    return 6 * (tokens * for_all + picked * for_picked)
+
+
+def table(timings: dict[str, list[Timing]], rate: float) -> str:
+    """Tabulate each contender's rounds. `rate` is the machine's for large products, in FLOP/s."""
+    medians = {
+        name: Timing(*map(statistics.median, zip(*rounds, strict=True))) for name, rounds in timings.items()
+    }
+    fastest_peer = min((medians[name].seconds for name in TRAINERS if name in medians), default=None)
+    lines = [
+        f"| MLM phase | Seconds in each round | Tokens/s | Speed-up | Share of {rate / 1e9:,.0f} GFLOP/s |",
+        "|---|--:|--:|--:|--:|",
+    ]
+    for name, median in medians.items():
+        rounds = ", ".join(f"{timing.seconds:,.1f}" for timing in timings[name])
+        speed_up = f"{fastest_peer / median.seconds:.1f}x" if fastest_peer else ""
+        share = f"{median.flops / median.seconds / rate:.0%}" if median.flops else ""
+        tokens = median.tokens / median.seconds
+        lines.append(f"| {CONTENDERS[name]} | {rounds} | {tokens:,.0f} | {speed_up} | {share} |")
+
+    if "compiled" in medians:
+        tokens = medians["compiled"].last_epoch_rate
+        lines.append(f"\nIn its last epoch, the compiled Trainer read {tokens:,.0f} tokens a second.")
+    if {"random", "typhoon"} <= medians.keys():
+        ours = medians["typhoon"]
+        extra = ours.masker_seconds - medians["random"].masker_seconds
         lines.append(
             f"\nTyphoon's extra work: {extra / ours.steps * 1e3:.2f} ms a step, {extra / ours.seconds:.1%}."
         )
@@ -152,6 +203,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-root", type=Path, help="use few_labels/banking77 there, and the real model")
     parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument(
         "--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.device_count() else "cpu"
@@ -162,7 +214,14 @@ def main() -> None:
     settings = options.data_root, options.device, options.bf16, None, options.threads
     workload = Workload("bert_tiny", "banking77", *settings, 0, 0)
     print(f"{apart(device_name, options.device)}, {options.threads} threads, {options.epochs} epochs\n")
-    print(table({name: apart(time_phase, workload, name, options.epochs) for name in options.only}))
+    timings: dict[str, list[Timing]] = {name: [] for name in options.only}
+    rate = 0.0
+    for round_number in range(options.rounds):
+        rate = max(rate, apart(matrix_rate, workload))
+        for name in options.only[:: -1 if round_number % 2 else 1]:
+            timings[name].append(apart(time_phase, workload, name, options.epochs))
+            print(f"Round {round_number + 1}, {name}: {timings[name][-1].seconds:.1f} s", flush=True)
+    print(f"\n{table(timings, rate)}")
 
 
 if __name__ == "__main__":

@@ -2,13 +2,14 @@ import copy
 
 import pytest
 import torch
-from transformers import AutoModelForSequenceClassification
+from transformers import AutoModel, AutoModelForSequenceClassification
 
 from tests import tiny
 from typhoon.data.collator import Shapes
 from typhoon.masking import RandomMasking
 from typhoon.models.fast import attention
 from typhoon.models.fast.packed import FAMILIES, PackedForward
+from typhoon.models.fast.unpadded import without_padding
 from typhoon.models.masked_lm import MaskedLanguageModelling
 from typhoon.models.optimisation import Optimisation
 from typhoon.models.padded import PaddedForward
@@ -85,6 +86,32 @@ def test_the_attention_for_long_texts_equals_stock(family, monkeypatch):
     stock, model, batch = tiny.model(family), tiny.model(family), masked()
     loss = PackedForward(model).token_losses(batch, batch.picked.nonzero()[:, 0]).mean()
     assert_same(loss, model, stock_mlm_loss(stock, batch), stock)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_caller_that_pads_gets_the_stock_states_and_gradients(family):
+    stock, model = tiny.model(family, AutoModel), tiny.model(family, AutoModel)
+    inputs, rows = stock_inputs(stock), []
+    is_real = inputs["attention_mask"].bool()
+
+    def loss_of(output):
+        pooled = output.get("pooler_output", torch.zeros(()))
+        return output.last_hidden_state[is_real].sin().sum() + pooled.sum()
+
+    model.get_input_embeddings().register_forward_pre_hook(lambda _, fed: rows.append(len(fed[0])))
+    with without_padding(model):
+        loss = loss_of(model(**inputs))
+    assert rows == [1]
+    assert_same(loss, model, loss_of(stock(**inputs)), stock)
+    assert "forward" not in vars(model)
+
+
+def test_padding_at_the_start_of_a_row_takes_the_stock_path():
+    model = tiny.model("bert", AutoModel)
+    inputs = {name: values.flip(1) for name, values in stock_inputs(model).items()}
+    with without_padding(model):
+        states = model(**inputs).last_hidden_state
+    assert torch.equal(states, model(**inputs).last_hidden_state)
 
 
 def test_attention_dropout_is_active_in_training_only():

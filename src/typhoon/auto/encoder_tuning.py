@@ -11,7 +11,6 @@ from transformers import get_linear_schedule_with_warmup
 from typhoon.auto.encoders import in_half_precision
 from typhoon.auto.linear import Head, Indices
 from typhoon.inference.sentence_vectors import SentenceVectors
-from typhoon.models.fast.cpu_kernels import replaceable_modules
 from typhoon.tables.rows import Row
 
 BATCH_SIZE = 32
@@ -94,8 +93,6 @@ def _train_copy(
 ) -> SentenceVectors:
     features = copy.deepcopy(frozen)
     encoder = features.encoder
-    for module, _, faster_class in replaceable_modules(encoder):
-        module.__class__ = faster_class
     # The embedding tables stay as they are, which halves a step's update.
     for module in encoder.modules():
         if isinstance(module, nn.Embedding):

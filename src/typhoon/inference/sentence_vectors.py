@@ -16,6 +16,7 @@ from torch import Tensor
 
 from typhoon.hardware import choose_device, without_cudnn_attention
 from typhoon.inference.quiet import quiet_loading
+from typhoon.models.fast.unpadded import without_padding
 from typhoon.models.loading import reading
 from typhoon.tables.rows import Row
 
@@ -89,11 +90,11 @@ class SentenceVectors:
         lengths = torch.tensor([len(_TOKEN.findall(text)) for text in texts])
         order = lengths.argsort(stable=True)
         parts = []
-        for batch in order.split(batch_size):
-            inputs = self.encoder.preprocess([texts[row] for row in batch], prompt=self.prompt)
-            with without_cudnn_attention():
+        with without_cudnn_attention(), without_padding(self.encoder.transformers_model):
+            for batch in order.split(batch_size):
+                inputs = self.encoder.preprocess([texts[row] for row in batch], prompt=self.prompt)
                 outputs = self.encoder(batch_to_device(inputs, self.encoder.device))
-            parts.append(outputs["sentence_embedding"])
+                parts.append(outputs["sentence_embedding"])
 
         vectors = torch.cat(parts)[order.argsort(), : self.encoder.truncate_dim]
         return torch.nn.functional.normalize(vectors.float())
