@@ -50,8 +50,8 @@ def tiny(backbone_folder, data_folder, tmp_path):
 @pytest.fixture
 def run(tiny):
     """Trains in this process, and returns the run's folder."""
+    from tests.composing import compose
     from typhoon.cli.command import print_messages
-    from typhoon.config import compose
     from typhoon.launch.execute import execute
     from typhoon.launch.job import plan
 

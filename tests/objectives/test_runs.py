@@ -53,7 +53,7 @@ def test_the_preview_gives_a_masker_the_adapted_model(run):
         ("objective=mlm_simcse objective.terms.simcse.weight=-1", "objective.terms.simcse.weight"),
         ("objective.terms.mlm._target_=torch.nn.Identity", "Objective"),
         ("mlm.trainable=lora mlm.lora.layers=[q_lin] mlm.head_warmup.steps=2", "q_lin"),
-        ("masker=attention masker.layer=2", "layer 2"),
+        ("masker=attention masker.layer=2 mlm.head_warmup.steps=2", "layer 2"),
     ],
 )
 def test_a_bad_setting_is_refused_before_any_step(run, settings, named):

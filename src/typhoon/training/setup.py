@@ -4,15 +4,20 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 
+from typhoon.data.collator import Collator
+from typhoon.data.corpus import Corpus
 from typhoon.data.documents import Documents
 from typhoon.errors import InputError
 from typhoon.hardware import device_name
-from typhoon.masking import MaskingStrategy, Vocabulary
+from typhoon.masking import AttentionMasking, MaskingStrategy, Vocabulary
 from typhoon.models.backbone import Backbone
 from typhoon.models.corpus_vocabulary import can_cut_vocabulary
 from typhoon.models.fast.packed import has_fast_path
+from typhoon.models.live_model import LiveModel
+from typhoon.models.padded import PaddedForward
 from typhoon.models.trainable import check_lora
 from typhoon.spec import RunSpec
 from typhoon.store.folder import RunFolder
@@ -110,7 +115,17 @@ def set_up(
     if masker is not None:
         prepared = masker.prepare(vocabulary, corpora.mlm_train.corpus, spec.mlm_seed, components.corruption)
         masker = prepared or masker  # a user's `prepare` may forget to return it
+    if isinstance(masker, AttentionMasking):
+        _check_attention(masker, backbone, corpora.mlm_train.corpus)
 
     return Setup(
         spec, task, folder, trainer, backbone, fast_path, corpora, vocabulary, components, masker, warnings
     )
+
+
+def _check_attention(masker: AttentionMasking, backbone: Backbone, corpus: Corpus) -> None:
+    """Refuse a model that lacks the masker's layer, or does not tell its attention."""
+    model = LiveModel(PaddedForward(backbone.masked_lm))
+    first_text = Collator(corpus)[0, np.arange(1)]
+    with model.observing():
+        model.attention(first_text, layer=masker.layer)
