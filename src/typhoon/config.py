@@ -15,6 +15,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from typhoon.errors import InputError
+from typhoon.extras import require_extra
 from typhoon.spec import RunSpec, spec_from
 
 Config = dict[str, Any]
@@ -54,7 +55,14 @@ def composing(config_dir: str | Path | None = None) -> Iterator[list[str]]:
         try:
             yield search_path
         except (HydraException, yaml.YAMLError) as error:
+            check_launcher_is_installed(error)
             raise InputError(str(error)) from error
+
+
+def check_launcher_is_installed(error: Exception) -> None:
+    """Name the missing extra, where Hydra says only that it cannot find a launcher's config."""
+    if re.search(r"hydra/launcher/(joblib|submitit)", str(error)):
+        require_extra("launchers", "This launcher")
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typhoon.auto.class_list import class_text, read_class_list
 from typhoon.auto.default_candidates import FIRST_CANDIDATES
 from typhoon.auto.estimate import Estimate
 from typhoon.auto.labelled_pool import LabelledPool
+from typhoon.auto.user_sheet import UserSheet
 from typhoon.cli import auto as cli
 
 MEANINGFUL = tuple(WORDS[:3])  # the encoder knows each as a word of its class
@@ -107,6 +108,21 @@ def test_what_a_list_of_classes_cannot_mend(auto, out, table, classes, cause):
     with pytest.raises(typhoon.InputError, match=cause):
         auto(table, classes=classes)
     assert not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("classes", "named"),
+    [
+        (["billing", "login", "delivery", "w2"], [0, 1, 2, 3]),
+        (["billing", "login", "delivery", "w2", "w3"], [0, 1, 2]),
+    ],
+)
+def test_a_code_among_words_counts_as_a_word_if_its_class_has_no_label(classes, named):
+    settings = {"kind": "classification", "classes": classes}
+    table = pd.DataFrame({"text": ["pay a bill", "sign in", "tax form"], "label": ["billing", "login", None]})
+    assert LabelledPool.of(UserSheet.read(table, settings), 0).named_classes.tolist() == named
+    labelled = UserSheet.read(table.fillna("w2"), settings)
+    assert LabelledPool.of(labelled, 0).named_classes.tolist() == [0, 1, 2]
 
 
 def test_names_that_mislead_change_nothing(only, auto, out):

@@ -26,6 +26,7 @@ from typhoon.tables.rows import Row
 
 _FEW_TEXTS = 200
 _TEXTS_FOR_BOILERPLATE = 300
+_MOSTLY_WORDS = 0.75  # the share of the classes' names that are no codes
 
 MOST_CHARACTERS = 20_000  # of a text, that an encoder reads
 
@@ -245,7 +246,14 @@ def _name_entries(sheet: UserSheet) -> dict[int, Entry]:
         text = class_text(name, sheet.descriptions.get(name))
         if text:
             entries[index] = Entry((text,), None, (name,))
-    return entries if len(entries) > 1 else {}
+
+    # Among words, a name such as w2 is likely one too. With no label, its class has nothing else to go by.
+    if len(entries) >= _MOSTLY_WORDS * len(sheet.classes):
+        labelled = {entry.label for entry in sheet.entries}
+        for index, name in enumerate(sheet.classes):
+            if index not in entries and (name,) not in labelled:
+                entries[index] = Entry((str(name),), None, (name,))
+    return dict(sorted(entries.items())) if len(entries) > 1 else {}
 
 
 def _choose_pool(

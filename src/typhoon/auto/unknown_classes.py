@@ -83,7 +83,7 @@ class UnknownClasses:
         familiarity = replace(of_fold(data.folds[-1]), slope_and_offset=np.array([_SLOPE / spread, offset]))
 
         final_scores = familiarity.scores(vectors[data.pool]) if with_pool else np.zeros(0)
-        is_clear = share * shift > _CLEAR_GAP / len(data.random_rows) ** 0.5
+        is_clear = _is_clear(share * shift, len(data.random_rows))
         pool_share = min(share, 1) if is_clear else None
         return cls(familiarity, familiarity.chances(held_out), pool_share, (final_scores - mean) / spread)
 
@@ -121,9 +121,14 @@ def _unknown_share_and_shift(pool_scores: Array, labelled_rows: int) -> tuple[fl
         return 0, _LEAST_SHIFT
     gap = float(-pool_scores.mean())
     shift = _LEAST_SHIFT
-    if gap > _CLEAR_GAP / labelled_rows**0.5:
+    if _is_clear(gap, labelled_rows):
         shift = max(shift, gap + float(pool_scores.var() - 1) / gap)
     return gap / shift, shift
+
+
+def _is_clear(gap: float, labelled_rows: int) -> bool:
+    """Whether the pool's mean score lies further below the labelled rows' than chance would put it."""
+    return gap > _CLEAR_GAP / labelled_rows**0.5
 
 
 def _class_centroids(data: LabelledPool, directions: Scores, fold: Fold) -> Scores:

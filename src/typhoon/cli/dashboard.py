@@ -4,6 +4,7 @@ import argparse
 
 from typhoon.cli.command import plain_errors
 from typhoon.errors import InputError
+from typhoon.extras import require_extra
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -13,6 +14,8 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("--experiment", help="show only the runs with this experiment.name")
     arguments = parser.parse_args(argv)
 
+    with plain_errors():
+        require_extra("wandb", "typhoon-dashboard")
     import wandb
 
     from typhoon.launch.wandb_workspace import workspace

@@ -18,7 +18,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from typhoon.cli.command import plain_errors, print_messages
-from typhoon.config import spec_of
+from typhoon.config import check_launcher_is_installed, spec_of
 from typhoon.errors import InputError
 from typhoon.launch import slurm_request  # noqa: F401  (conf/launcher/slurm.yaml calls its resolver)
 from typhoon.launch.execute import execute
@@ -117,6 +117,7 @@ def _config_errors() -> Iterator[None]:
         with environment_variables({"HYDRA_FULL_ERROR": "1"}):
             yield
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        check_launcher_is_installed(error)
         raise InputError(f"{error}\n{error.__cause__ or ''}".strip()) from error
 
 

@@ -1,7 +1,5 @@
 """A whole export: of a run's network as it is, or of a blend by way of a student."""
 
-import importlib.util
-import logging
 import math
 import shutil
 import time
@@ -15,6 +13,7 @@ from typhoon.errors import InputError
 from typhoon.export.teaching import student_of
 from typhoon.export.texts import different_rows, made_up_rows, pool_rows, rows_of_run
 from typhoon.export.writing import FILES, Network, Report, write_export
+from typhoon.extras import require_extra
 from typhoon.inference.blended_model import BlendedModel
 from typhoon.inference.loading import load
 from typhoon.inference.saved_model import Model
@@ -22,8 +21,6 @@ from typhoon.outputs import OutputFolder
 from typhoon.store.folder import RunFolder
 from typhoon.tables.rows import Row
 from typhoon.tasks.kind import Outputs
-
-log = logging.getLogger(__name__)
 
 _MOST_CHECKED_ROWS = 500
 
@@ -58,8 +55,7 @@ class ExportSettings:
 def export(folder: Path, settings: ExportSettings) -> Report:
     """Export a saved model. Nothing is written unless the files pass their check."""
     deadline = time.monotonic() + 60 * settings.minutes
-    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
-        raise InputError("Exporting needs two more packages: pip install 'typhoon-mlm[export]'.")
+    require_extra("export", "Exporting")
     if settings.out.exists() and not settings.out.is_dir():
         raise InputError(f"{settings.out} is a file. Give a folder as --out.")
 

@@ -10,6 +10,7 @@ from omegaconf import DictConfig
 from typhoon.config import spec_of
 from typhoon.data.documents import Documents
 from typhoon.errors import InputError
+from typhoon.extras import require_extra
 from typhoon.spec import RunSpec
 from typhoon.spec.devices import rank_count, visible_gpus
 from typhoon.store import identity
@@ -109,6 +110,7 @@ def plan(composed: RunSpec | DictConfig, given: Mapping[str, Any] | None = None)
     """
     spec = composed if isinstance(composed, RunSpec) else spec_of(composed)
     _check_devices(spec)
+    _check_extras(spec)
     data = TaskData({}, ()) if spec.task.name == "none" else load_task(spec.task, given, spec.seed)
     documents = extra_documents(spec, data)
     lineage = read_lineage(Path(spec.backbone.path)) if spec.backbone.pretrained else []
@@ -162,6 +164,13 @@ def _check_devices(spec: RunSpec) -> None:
             f"speed.compile={spec.speed.compile} uses CUDA graphs, which overwrite accumulated gradients. "
             "Set speed.compile=default, or trainer.accumulate_grad_batches=1."
         )
+
+
+def _check_extras(spec: RunSpec) -> None:
+    if spec.has_mlm and spec.mlm.trainable == "lora":
+        require_extra("lora", "mlm.trainable=lora")
+    if (spec.logger.target or "").endswith("WandbRunLogger"):
+        require_extra("wandb", "logger=wandb")
 
 
 def _check_finetuning(spec: RunSpec, data: TaskData) -> None:
