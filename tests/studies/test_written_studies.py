@@ -33,8 +33,9 @@ def test_the_default_sign_is_the_one_that_validation_preferred(masker):
 def test_the_challenger_is_the_best_of_the_best_three():
     rivals = runs_of("explore").query("masker not in ['none', 'random']")
     arm = ["masker", "settings.masker.signal.sign"]
-    best_three = rivals.query("seed < 3").groupby(arm, dropna=False)[SCORE].mean().nlargest(3)
-    extended = rivals.groupby(arm, dropna=False)[SCORE].agg(["size", "mean"]).query("size == 6")
+    rivals = rivals.fillna({"settings.masker.signal.sign": 0})
+    best_three = rivals.query("seed < 3").groupby(arm)[SCORE].mean().nlargest(3)
+    extended = rivals.groupby(arm)[SCORE].agg(["size", "mean"]).query("size == 6")
     assert extended.index.sort_values().equals(best_three.index.sort_values())
     challenger, _ = extended["mean"].idxmax()
     assert list(compose(["experiment=confirm"])["experiment"]["primary"]) == [challenger, "random"]

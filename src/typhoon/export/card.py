@@ -33,7 +33,8 @@ _ENDINGS = {
     "tagging": (
         "print([(span, names[tags.argmax()]) for span, tags in zip(rows[0].offsets, outputs[0][0])])",
         "The output `probabilities` has those of each token's tags. A word's first token speaks for it, and "
-        "an entity starts at a B- tag and goes on through its I- tags. The lines above need `tokenizers<1`.",
+        "an entity starts at a B- tag and goes on through its I- tags. "
+        "The lines above need `tokenizers>=0.23.3,<1`.",
     ),
 }
 
