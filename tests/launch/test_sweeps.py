@@ -1,7 +1,9 @@
 import re
 import signal
+import subprocess
+import sys
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
@@ -75,6 +77,32 @@ def test_the_local_launcher_divides_the_threads_and_outlives_a_killed_job(comman
     assert status == 1
     assert out.endswith("2 finished, 0 skipped, 1 failed\n")
     assert [record["hardware"]["threads"] for record in records(tmp_path)] == [devices.thread_share(2)] * 2
+
+
+SWEEP_THAT_NEVER_ENDS = """
+import os, time, joblib
+from typhoon.launch.processes import exit_with_sweep
+
+def job():
+    exit_with_sweep()
+    os.write(1, f"{os.getpid()}\\n".encode())
+    time.sleep(600)
+
+joblib.Parallel(2)(joblib.delayed(job)() for _ in range(2))
+"""
+
+
+@pytest.mark.slow
+def test_the_local_launchers_workers_end_with_their_sweep():
+    sweep = subprocess.Popen([sys.executable, "-c", SWEEP_THAT_NEVER_ENDS], stdout=subprocess.PIPE)
+    workers = [psutil.Process(int(sweep.stdout.readline())) for _ in range(2)]
+    sweep.terminate()
+    try:
+        assert sweep.communicate(timeout=120)[0] == b""  # which waits for all that hold the pipe
+    finally:
+        for worker in workers:
+            with suppress(psutil.NoSuchProcess):
+                worker.kill()
 
 
 def test_jobs_take_the_free_ones_of_the_visible_gpus(tiny, tmp_path, monkeypatch):

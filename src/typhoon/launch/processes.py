@@ -3,6 +3,7 @@
 They are forked from a server that has imported the libraries but has used neither a GPU nor threads.
 """
 
+import functools
 import gc
 import logging
 import multiprocessing
@@ -10,6 +11,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from logging.handlers import QueueHandler
@@ -24,6 +26,7 @@ _VARIABLES = {
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # else an import that looks for a GPU spoils forks
     "TORCH_CPP_LOG_LEVEL": os.environ.get("TORCH_CPP_LOG_LEVEL", "ERROR"),  # its advice bypasses our log
 }
+_SECONDS_BETWEEN_LOOKS = 0.5
 _PRELOADED = [
     "joblib",  # a child of its workers needs its start method
     "typhoon.launch.worker",
@@ -147,3 +150,18 @@ def _exit_with_parent() -> None:
     assert parent is not None
     parent.join()
     os._exit(1)
+
+
+@functools.cache
+def exit_with_sweep() -> None:
+    """Make one of joblib's workers end when its sweep is killed. They would go on with the jobs they hold."""
+    if multiprocessing.current_process().name == "MainProcess":  # with one job at a time, there are none
+        return
+    sweep_id = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == sweep_id:  # a worker has no handle to wait on
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -15,6 +15,7 @@ from typhoon.errors import InputError, ProcessError
 from typhoon.launch.devices import free_gpu, local_jobs, thread_share
 from typhoon.launch.execute import execute
 from typhoon.launch.job import Job, plan
+from typhoon.launch.processes import exit_with_sweep
 from typhoon.spec.devices import visible_gpus
 from typhoon.store.folder import RunFolder
 from typhoon.store.record import Record
@@ -67,6 +68,7 @@ def run_job(job: Job, sweep_folder: Path) -> bool:
     if launcher.engine != "local":
         return execute(job, isolated=True)
 
+    exit_with_sweep()
     accelerator = job.spec.trainer.accelerator
     threads = thread_share(local_jobs(vars(launcher), accelerator))
     gpus = visible_gpus(accelerator)
