@@ -40,6 +40,8 @@ def test_a_name_is_spelt_as_words_unless_it_is_a_code(name, text):
         ("a.csv", 'name,description\n"fees, charges",What it costs us\nlogin ,Getting in again\n'),
         ("a.csv", "fees, charges;What it costs us\nlogin;Getting in again\n"),
         ("a.csv", "Klasse;Beschreibung\nfees, charges;What it costs us\nlogin;Getting in again\n"),
+        ("a.csv", "sep=;\nfees, charges;What it costs us\nlogin;Getting in again\n"),
+        ("a.csv", "Our topics;\n;\nname;meaning\nfees, charges;What it costs us\nlogin;Getting in again\n"),
         ("a.tsv", "id\tDescription\tTopic\n1\tWhat it costs us\tfees, charges\n2\tGetting in again\tlogin\n"),
         (
             "a.jsonl",

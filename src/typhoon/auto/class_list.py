@@ -41,7 +41,8 @@ def read_class_list(given: Any, label_columns: Sequence[object]) -> tuple[list[A
         if not is_blank(description):
             descriptions[names[-1]] = str(description).strip()
     if not 2 <= len(names) <= MAX_CLASSES:
-        raise InputError(f"The list of classes needs 2 to {MAX_CLASSES:,} names, and has {listed(names, 3)}.")
+        found = listed(names, 3) or "none"
+        raise InputError(f"The list of classes needs 2 to {MAX_CLASSES:,} names, and has {found}.")
     return names, descriptions
 
 
@@ -55,9 +56,11 @@ def _read_file(file: Path, label_columns: Sequence[object]) -> list[tuple[Any, A
         rows = [table.header, *table.rows] if table.has_header else table.rows
     rows = [[*row, None] for row in rows]  # so that every row has a second cell
 
+    name_headings = _NAME_HEADINGS | set(map(as_seen, label_columns))
+    rows = rows[_title_rows(rows, name_headings) :]
+
     name_column = 0
     description_column = 1
-    name_headings = _NAME_HEADINGS | set(map(as_seen, label_columns))
     if rows and (suffix in FORMATS_WITH_KEYS or _has_header(rows, name_headings)):
         headings = list(map(as_seen, rows.pop(0)))
         name_column = _first_among(headings, name_headings, 0)
@@ -67,6 +70,15 @@ def _read_file(file: Path, label_columns: Sequence[object]) -> list[tuple[Any, A
 
     named = [row for row in rows if not is_blank(row[name_column])]
     return [(row[name_column], row[description_column]) for row in named]
+
+
+def _title_rows(rows: list[list[Any]], name_headings: set[str]) -> int:
+    """Count the rows above the list. It takes both headings to tell, as a class may be called `topic`."""
+    for place, row in enumerate(rows):
+        headings = set(map(as_seen, row))
+        if headings & name_headings and headings & _DESCRIPTION_HEADINGS:
+            return place
+    return 1 if rows and str(rows[0][0]).startswith("sep=") else 0  # Excel's note of the separator
 
 
 def _has_header(rows: list[list[Any]], name_headings: set[str]) -> bool:
