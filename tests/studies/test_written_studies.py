@@ -119,6 +119,27 @@ def test_the_findings_state_the_declared_verdicts_of_fresh_seeds():
         assert f"| `{task}` | {' | '.join(cells)} |" in FEW_LABELS
 
 
+def test_the_pretraining_page_states_the_records_of_nine_phases():
+    page = (RESULTS / "pretrain_once/README.md").read_text()
+    runs = runs_of("pretrain_once")
+    assert runs.query("masker != 'none'")["mlm.key"].nunique() == 9
+
+    last_step = runs[runs["settings.finetune.from_step"].isna()]
+    scores = 100 * last_step.pivot(index=["masker", "seed"], columns="task", values="metrics.test.accuracy")
+    scores["mean"] = scores.mean(axis=1)
+    for masker, own in scores.groupby("masker"):
+        cells = (f"{own[task].mean():.1f} ± {own[task].std():.1f}" for task in own)
+        assert f"| `{masker}` | {' | '.join(cells)} |" in page
+
+    means = analyse(RESULTS / "pretrain_once").tables["comparisons"].query("task == 'mean'")
+    means = means[~(means.a + means.b).str.contains("from_step")]
+    assert len(means) == 6
+    for row in means.itertuples():
+        difference = f"{100 * row.mean_diff:+.1f} ({100 * row.ci_low:+.1f} to {100 * row.ci_high:+.1f})"
+        pair = f"`{row.a}` minus `{row.b.split()[0]}`"
+        assert f"| {pair} | {difference} | {row.p_holm:.2f} | {row.verdict.capitalize()} |" in page
+
+
 def test_the_benchmark_page_has_the_tables_of_its_records():
     page = (ROOT / "results/auto/README.md").read_text()
     assert re.findall(r"(?m)^\|.*(?:\n\|.*)*", page) == auto_tables.tables(RESULTS / "auto")
