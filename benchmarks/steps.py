@@ -26,7 +26,7 @@ from benchmarks.workload import BACKBONES, BATCH_SIZE, TASKS, Workload
 from typhoon.data.tokenise import tokenise
 from typhoon.hardware import device_name
 from typhoon.launch.process_state import quieten_libraries
-from typhoon.models.fast.cpu_kernels import multiply
+from typhoon.models.fast.cpu_kernels import product_for
 
 
 class Contender(NamedTuple):
@@ -94,9 +94,10 @@ def matrix_rate(workload: Workload) -> float:
         torch.bfloat16 if workload.bf16 else torch.float32
     )
     seconds = []
-    for product in [torch.mm, multiply if workload.device == "cpu" else torch.mm] * 6:
+    stock_product = torch.nn.functional.linear
+    for product in [stock_product, product_for(matrix) if workload.device == "cpu" else stock_product] * 6:
         started = time.perf_counter()
-        product(matrix, matrix)
+        product(matrix, matrix, None)
         _wait_for(workload.device)
         seconds.append(time.perf_counter() - started)
     return 2 * size**3 / min(seconds)

@@ -13,12 +13,15 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 
 import typhoon
 from benchmarks.auto.sheets import is_recorded, parser_of, read_set, record, scores_of, with_random_labels
+from typhoon.hardware import device_name
 
 
 def measure(sheet: pd.DataFrame, scored: pd.DataFrame, minutes: float, folder: Path) -> dict[str, Any]:
+    folder.mkdir(parents=True)  # a search that took up an earlier one's work would have had more time
     file = folder / "sheet.csv"
     sheet.to_csv(file, index=False)
     command = [sys.executable, "-c", "from typhoon.cli.auto import main; main()", file]
@@ -31,23 +34,27 @@ def measure(sheet: pd.DataFrame, scored: pd.DataFrame, minutes: float, folder: P
     origin = manifest.get("origin", {})
     return scores_of(model.predict_proba(scored.text), model.classes, scored.label) | {
         "seconds": seconds,
+        "processor": device_name("cpu"),
+        "bfloat16": torch.cpu._is_avx512_bf16_supported(),
         "expected": origin.get("expected"),
         "interval": origin.get("interval"),
         "encoder": origin.get("encoders", {}).get("encoder"),
-        "members": [member["name"] for member in manifest["members"]],
+        "members": {member["name"]: member["weight"] for member in manifest["members"]},
     }
 
 
 def main() -> None:
     parser = parser_of(__doc__)
     parser.add_argument("--minutes", type=float, default=5)
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keeps each search, as DIR/SET-DRAW/search")
     given = parser.parse_args()
     for draw, name in itertools.product(given.draws, given.sets):
         settings = {"set": name, "split": given.split, "draw": draw, "minutes": given.minutes}
         if not is_recorded(given.records, settings):
             rows, scored = read_set(given.data_root, name, given.split, whole=True)
-            with tempfile.TemporaryDirectory() as folder:
-                figures = measure(with_random_labels(rows, draw), scored, given.minutes, Path(folder))
+            with tempfile.TemporaryDirectory() as scratch:
+                folder = (given.keep or Path(scratch)) / f"{name}-{draw}"
+                figures = measure(with_random_labels(rows, draw), scored, given.minutes, folder)
             record(given.records, settings | figures)
 
 

@@ -11,6 +11,13 @@ def any_processor(request, monkeypatch):
     if request.param == "onednn" and not torch.backends.mkldnn.is_available():
         pytest.skip("this PyTorch has no oneDNN")
     monkeypatch.setattr(cpu_kernels, "_PREFERS_ONEDNN", request.param == "onednn")
+    monkeypatch.setattr(cpu_kernels, "_LEAST_ONEDNN_WIDTH", 1)
+
+
+def test_only_wide_layers_go_through_onednn(monkeypatch):
+    monkeypatch.setattr(cpu_kernels, "_PREFERS_ONEDNN", True)
+    model = torch.nn.Sequential(torch.nn.Linear(128, 512), torch.nn.Linear(512, 384))
+    assert [module for module, _, _ in cpu_kernels.replaceable_modules(model)] == [model[1]]
 
 
 @pytest.mark.parametrize("bias", [True, False])

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from typhoon.models.fast.cpu_kernels import is_eager_cpu, multiply
+from typhoon.models.fast.cpu_kernels import is_eager_cpu, product_for
 
 
 def vocabulary_loss(features: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor) -> Tensor:
@@ -25,7 +25,7 @@ class _VocabularyLoss(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, features: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor) -> Tensor:
-        logits = multiply(features, weight, bias)
+        logits = product_for(weight)(features, weight, bias)
         probabilities = torch.softmax(logits, -1, out=logits)
         right = probabilities.gather(1, targets[:, None])
         errors = probabilities.scatter_(1, targets[:, None], right - 1)  # the gradient by the logits
@@ -38,7 +38,8 @@ class _VocabularyLoss(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, Tensor | None, None]:
         features, weight, errors = ctx.saved_tensors
         gradient = gradient.to(errors.dtype)[:, None]
-        by_features = multiply(errors, weight.T) * gradient
-        by_weight = multiply(errors.T, (features * gradient).T) if ctx.needs_input_grad[1] else None
+        multiply = product_for(weight)
+        by_features = multiply(errors, weight.T, None) * gradient
+        by_weight = multiply(errors.T, (features * gradient).T, None) if ctx.needs_input_grad[1] else None
         by_bias = (gradient.T @ errors)[0] if ctx.needs_input_grad[2] else None
         return by_features, by_weight, by_bias, None
