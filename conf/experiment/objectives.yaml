@@ -1,6 +1,6 @@
 # @package _global_
 # MLM, SimCSE and both, and all weights against LoRA, on validation rows of banking77: 15 runs.
-# Every arm has the recipe's learning rate, which was tuned for MLM on all weights.
+# Each arm has the learning rate that was best for it in objectives_tune.
 defaults:
   - override /task: custom
   - override /backbone: bert_tiny
@@ -9,8 +9,9 @@ defaults:
 experiment:
   name: objectives
   arms:
-    - masker=random objective=mlm,simcse,mlm_simcse
-    - masker=random mlm.trainable=lora
+    - masker=random objective=mlm,mlm_simcse mlm.learning_rate=5e-4
+    - masker=random objective=simcse mlm.learning_rate=1.25e-4
+    - masker=random mlm.trainable=lora mlm.learning_rate=5e-4
     - masker=none finetune.learning_rate=6e-4  # its own best in few_labels_tune
 
 task:

@@ -1,5 +1,5 @@
 # @package _global_
-# Chooses the learning rate of each arm of experiment=objectives among three, on a seed of its own: 12 runs.
+# Chooses the learning rate of each arm of experiment=objectives, on a seed of its own: 14 runs.
 defaults:
   - override /task: custom
   - override /backbone: bert_tiny
@@ -10,8 +10,8 @@ experiment:
   arms:
     - masker=random objective=simcse mlm.learning_rate=3e-5,1.25e-4,5e-4
     - masker=random objective=mlm_simcse mlm.learning_rate=1.25e-4,5e-4,2e-3
-    - masker=random mlm.learning_rate=5e-4,2e-3,8e-3
-    - masker=random mlm.trainable=lora mlm.learning_rate=2e-3,8e-3,3.2e-2
+    - masker=random mlm.learning_rate=1.25e-4,5e-4,2e-3,8e-3
+    - masker=random mlm.trainable=lora mlm.learning_rate=5e-4,2e-3,8e-3,3.2e-2
 
 task:
   name: banking77

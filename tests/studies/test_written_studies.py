@@ -140,6 +140,23 @@ def test_the_pretraining_page_states_the_records_of_nine_phases():
         assert f"| {pair} | {difference} | {row.p_holm:.2f} | {row.verdict.capitalize()} |" in page
 
 
+def test_the_objectives_page_states_the_records_at_each_arms_best_learning_rate():
+    page = (RESULTS / "objectives/README.md").read_text()
+    arm = ["settings.objective", "settings.mlm.trainable"]
+    rate, score = "settings.mlm.learning_rate", "metrics.validation.accuracy"
+    tuning = runs_of("objectives/tune").fillna(dict.fromkeys(arm, ""))
+    runs = runs_of("objectives/compare").query("masker != 'none'").fillna(dict.fromkeys(arm, ""))
+    assert set(tuning.seed).isdisjoint(runs.seed)
+
+    best_rates = tuning.sort_values(score).groupby(arm)[rate].last()
+    assert len(best_rates) == 4
+    for name, own in runs.groupby(arm):
+        assert own[rate].tolist() == [best_rates[name]] * 3
+        assert (
+            f"| {best_rates[name]:g} | {100 * own[score].mean():.1f} ± {100 * own[score].std():.1f} |" in page
+        )
+
+
 def test_the_benchmark_page_has_the_tables_of_its_records():
     page = (ROOT / "results/auto/README.md").read_text()
     assert re.findall(r"(?m)^\|.*(?:\n\|.*)*", page) == auto_tables.tables(RESULTS / "auto")
