@@ -27,6 +27,7 @@ def tables(folder: Path) -> list[str]:
         rounds(records["rounds"]),
         unknown_rows(records["hidden"], records["out_of_scope"]),
         planted_errors(records["planted"]),
+        slow_candidates(records["slow"]),
     ]
 
 
@@ -156,6 +157,18 @@ def planted_errors(runs: pd.DataFrame) -> str:
             cells.append(f"{rule.found} of {rule.raised} ({rule.found / rule.raised:.0%})")
         lines.append([f"`{name}`" if name else "All", str(sums.planted["ours"]), *cells])
     return _markdown(["Set", "Planted", "At odds of 5", "`check_labels`"], lines)
+
+
+def slow_candidates(runs: pd.DataFrame) -> str:
+    lines = []
+    for name, own in runs.groupby("set", sort=False):
+        means = own.groupby("arm")[["accuracy", "seconds"]].mean()
+        cells = [
+            f"{100 * arm.accuracy:.1f} in {arm.seconds / 60:.0f} min"
+            for arm in means.loc[["neither", "tuned", "mlm"]].itertuples()
+        ]
+        lines.append([f"`{name}`", *cells])
+    return _markdown(["Set", "All other candidates", "With `tuned`", "With `mlm` and `mlm_pool`"], lines)
 
 
 def _mean_with_interval(values: pd.Series) -> str:

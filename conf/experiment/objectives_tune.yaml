@@ -13,6 +13,7 @@ experiment:
     - masker=random mlm.learning_rate=1.25e-4,5e-4,2e-3,8e-3
     - masker=random mlm.trainable=lora mlm.learning_rate=5e-4,2e-3,8e-3,3.2e-2
 
+seed: 50
 task:
   name: banking77
   data_dir: ${under:${data_root},few_labels_tuning/${task.name}}
@@ -23,6 +24,3 @@ export: {model: false}
 
 hydra:
   mode: MULTIRUN
-  sweeper:
-    params:
-      seed: 50

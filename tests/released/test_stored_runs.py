@@ -74,7 +74,9 @@ def assert_same_numbers(record, released):
     # They are equal bit for bit on the processor that made them. Another one rounds differently.
     then = numbers(released["figures"])
     now = numbers(figures(record))
-    assert {key: now[key] for key in then} == pytest.approx(then, rel=2e-3, abs=1e-6)
+    for key, value in then.items():
+        # A barely trained model's answers are nearly equal, so their correlation magnifies the rounding.
+        assert now[key] == pytest.approx(value, rel=2e-3, abs=2e-3 if "pearson" in key else 1e-6), key
 
 
 @pytest.mark.slow
