@@ -1,6 +1,6 @@
 """Chooses the terms of TF-IDF. No term that only one text has is named, so a model can be handed on."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import numpy as np
 
@@ -23,14 +23,14 @@ def fit_tfidf(data: LabelledPool) -> Tfidf:
 
     vocabularies = []
     for analyzer, buckets in _ANALYZERS:
-        frequencies: Counter[str] = Counter()
-        for document in documents:
-            frequencies.update(dict.fromkeys(analyzer.terms(document), 1).keys())
+        terms, counts = analyzer.count(documents)
+        frequencies = np.bincount(counts.indices, minlength=len(terms))
+        commonest = np.argsort(-frequencies, kind="stable")[:most_terms]
 
         idf = {}
-        for term, frequency in sorted(frequencies.most_common(most_terms)):
-            if frequency > 1:
-                idf[term] = _idf(frequency, len(documents))
+        for index in sorted(commonest, key=terms.__getitem__):
+            if frequencies[index] > 1:
+                idf[terms[index]] = _idf(frequencies[index], len(documents))
         bucket_idf = _idf(1, len(documents))
         vocabularies.append(Vocabulary(analyzer=analyzer, idf=idf, buckets=buckets, bucket_idf=bucket_idf))
     return Tfidf(vocabularies)

@@ -7,12 +7,12 @@ importing it would take most of a prediction's time, and as it has no place for 
 import json
 import re
 import zlib
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, TypeAdapter
 from scipy import sparse
 
@@ -30,17 +30,37 @@ class Analyzer(BaseModel):
     word_pattern: str
     ngram_lengths: list[int] = []  # of characters in a word with a space at each end. Empty: whole words
 
-    def terms(self, text: str) -> list[str]:
-        words = re.findall(self.word_pattern, text.lower())
+    def count(self, texts: Sequence[str]) -> tuple[list[str], sparse.csr_array]:
+        """List the terms in the order of their first use, and count them: [texts, terms]."""
+        words, word_counts = _count(re.findall(self.word_pattern, text.lower()) for text in texts)
         if not self.ngram_lengths:
-            return words
+            return words, word_counts
 
-        terms = []
-        for word in words:
-            padded = f" {word} "
-            for length in self.ngram_lengths:
-                terms += [padded[start : start + length] for start in range(len(padded) - length + 1)]
-        return terms
+        # A word is cut into n-grams once, however many texts have it.
+        ngrams, ngram_counts = _count(map(self._ngrams, words))
+        return ngrams, word_counts @ ngram_counts
+
+    def _ngrams(self, word: str) -> list[str]:
+        padded = f" {word} "
+        ngrams = []
+        for length in self.ngram_lengths:
+            ngrams += [padded[start : start + length] for start in range(len(padded) - length + 1)]
+        return ngrams
+
+
+def _count(term_lists: Iterable[list[str]]) -> tuple[list[str], sparse.csr_array]:
+    column_of: dict[str, int] = {}
+    columns = []
+    row_ends = [0]
+    for terms in term_lists:
+        columns += [column_of.setdefault(term, len(column_of)) for term in terms]
+        row_ends.append(len(columns))
+
+    ones = np.ones(len(columns), np.float32)
+    shape = (len(row_ends) - 1, len(column_of))
+    counts = sparse.csr_array((ones, np.array(columns, np.int32), np.array(row_ends, np.int32)), shape)
+    counts.sum_duplicates()
+    return list(column_of), counts
 
 
 class Vocabulary(BaseModel):
@@ -57,30 +77,33 @@ class Vocabulary(BaseModel):
 
     def vectors(self, texts: Sequence[str]) -> sparse.csr_array:
         """Make each text's unit vector."""
-        column_of = dict(zip(self.idf, range(len(self.idf)), strict=True))
-        columns = []
-        counts = []
-        row_ends = [0]
-        for text in texts:
-            for term, count in Counter(self.analyzer.terms(text)).items():
-                column = column_of.get(term)
-                if column is None:
-                    if not self.buckets or _DIGIT.search(term):
-                        continue
-                    column = len(self.idf) + zlib.crc32(term.encode(errors="replace")) % self.buckets
-                columns.append(column)
-                counts.append(count)
-            row_ends.append(len(columns))
+        terms, counts = self.analyzer.count(texts)
+        columns = self._columns(terms)
+        is_counted = columns >= 0
+        counts = counts[:, is_counted]
 
         idf = np.array([*self.idf.values(), *[self.bucket_idf] * self.buckets], np.float32)
-        indices = np.array(columns, np.int32)
-        weights = (1 + np.log(np.array(counts, np.float32))) * idf[indices]
-        vectors = sparse.csr_array((weights, indices, np.array(row_ends, np.int32)), (len(texts), len(idf)))
+        indices = columns[is_counted][counts.indices]
+        weights = (1 + np.log(counts.data)) * idf[indices]
+        vectors = sparse.csr_array((weights, indices, counts.indptr), (len(texts), len(idf)))
         vectors.sum_duplicates()
 
         lengths = np.sqrt(vectors.power(2).sum(1))
         vectors.data /= np.repeat(lengths, np.diff(vectors.indptr))
         return vectors
+
+    def _columns(self, terms: list[str]) -> NDArray[np.int32]:
+        """Find each term's own column or its bucket's, and -1 if it has neither."""
+        column_of = dict(zip(self.idf, range(len(self.idf)), strict=True))
+        columns = []
+        for term in terms:
+            if term in column_of:
+                columns.append(column_of[term])
+            elif self.buckets and not _DIGIT.search(term):
+                columns.append(len(self.idf) + zlib.crc32(term.encode(errors="replace")) % self.buckets)
+            else:
+                columns.append(-1)
+        return np.array(columns, np.int32)
 
 
 _VOCABULARIES = TypeAdapter(list[Vocabulary])
