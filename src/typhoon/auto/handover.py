@@ -22,6 +22,8 @@ from typhoon.tables.writing import table_writer
 
 log = logging.getLogger(__name__)
 
+TAKEOVER = "A new model serves already, and the search goes on to improve it."
+
 
 class Handover:
     def __init__(
@@ -81,6 +83,8 @@ class Handover:
         if replaces_earlier:
             self.folder.keep_as_previous()
         self.folder.install(draft)
+        if replaces_earlier:
+            log.info(TAKEOVER)
         self.serving = model, manifest
         self._has_replaced |= replaces_earlier
         remove_unused_answers(self.folder)
