@@ -1,6 +1,7 @@
 """Trains SetFit on the benchmark's labels: python -m benchmarks.auto.rival DATA_ROOT RECORDS --steps 200
 
 It gets the encoder that typhoon-auto chose for the same labels, with that encoder's prompt.
+With --names it also gets each class's name as a labelled row, as typhoon-auto does.
 """
 
 import itertools
@@ -15,11 +16,20 @@ from datasets import Dataset
 from setfit import SetFitModel, Trainer, TrainingArguments
 
 from benchmarks.auto.sheets import is_recorded, parser_of, read_set, record, scores_of, with_random_labels
+from typhoon.auto.class_list import class_text
 from typhoon.auto.encoders import in_half_precision, open_encoder
 from typhoon.launch.process_state import keep_freed_memory
 from typhoon.models.fast.cpu_kernels import replaceable_modules
+from typhoon.models.fast.unpadded import without_padding
 
 HEAD_STRENGTHS = (1, 30, 1000)  # C of its logistic regression, where 1 is the default
+_MOST_TOKENS = 256  # of a text in training. It predicts from as many as its encoder reads
+
+
+def with_names(labelled: pd.DataFrame) -> pd.DataFrame:
+    classes = labelled.label.unique()
+    names = pd.DataFrame({"text": [class_text(name, None) for name in classes], "label": classes})
+    return pd.concat([labelled, names.dropna()])
 
 
 def measure(
@@ -30,12 +40,15 @@ def measure(
     texts = prompt + labelled.text
     labels = labelled.label
     model = SetFitModel.from_pretrained(encoder)
-    body = model.model_body  # it gets Typhoon's faster dropout and products
+    body = model.model_body  # it gets Typhoon's faster dropout and products, and skips the padding
     body.forward = in_half_precision(torch.device("cpu"))(body.forward)
     for module, _, faster in replaceable_modules(body):
         module.__class__ = faster
+
+    longest = body.max_seq_length
+    body.max_seq_length = min(longest, _MOST_TOKENS)
     started = time.monotonic()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, without_padding(body.transformers_model):
         arguments = TrainingArguments(
             folder,
             max_steps=steps,
@@ -49,6 +62,8 @@ def measure(
         rows = Dataset.from_dict({"text": list(texts), "label": labels.factorize()[0].tolist()})
         Trainer(model, arguments, rows).train()
     cost = {"seconds": time.monotonic() - started, "threads": torch.get_num_threads()}
+
+    body.max_seq_length = longest
     known = model.encode(list(texts))
     unseen = model.encode(list(prompt + scored.text))
     found = []
@@ -64,6 +79,7 @@ def main() -> None:
     parser = parser_of(__doc__)
     parser.add_argument("--steps", nargs="+", type=int, required=True, help="of 16 pairs")
     parser.add_argument("--learning-rates", nargs="+", type=float, default=[2e-5])
+    parser.add_argument("--names", action="store_true")
     parser.add_argument("--chosen", type=Path, required=True, help="the records of benchmarks.auto.timed")
     given = parser.parse_args()
     encoders = pd.read_json(given.chosen, lines=True).groupby(["set", "draw"]).encoder.first()
@@ -72,9 +88,12 @@ def main() -> None:
         given.draws, given.steps, given.learning_rates, given.sets
     ):
         settings = {"set": name, "split": given.split, "draw": draw, "steps": steps, "rate": f"{rate:g}"}
+        settings["names"] = given.names
         if not is_recorded(given.records, settings):
             rows, scored = read_set(given.data_root, name, given.split, whole=True)
             labelled = with_random_labels(rows, draw).dropna()
+            if given.names:
+                labelled = with_names(labelled)
             for figures in measure(labelled, scored, encoders[name, draw], steps, rate, draw):
                 record(given.records, settings | figures)
 

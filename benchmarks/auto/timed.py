@@ -5,6 +5,7 @@ It needs an idle machine. It uses only the command and `typhoon.load`, so it als
 
 import itertools
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,13 +21,15 @@ from benchmarks.auto.sheets import is_recorded, parser_of, read_set, record, sco
 from typhoon.hardware import device_name
 
 
+def command_for(folder: Path, minutes: float) -> list[str | Path]:
+    program = [sys.executable, "-c", "from typhoon.cli.auto import main; main()"]
+    return [*program, folder / "sheet.csv", "--minutes", str(minutes), "--out", folder / "search"]
+
+
 def measure(sheet: pd.DataFrame, scored: pd.DataFrame, minutes: float, folder: Path) -> dict[str, Any]:
-    folder.mkdir(parents=True)  # a search that took up an earlier one's work would have had more time
-    file = folder / "sheet.csv"
-    sheet.to_csv(file, index=False)
-    command = [sys.executable, "-c", "from typhoon.cli.auto import main; main()", file]
+    sheet.to_csv(folder / "sheet.csv", index=False)
     started = time.monotonic()
-    subprocess.run([*command, "--minutes", str(minutes), "--out", folder / "search"], check=True)
+    subprocess.run(command_for(folder, minutes), check=True)
     seconds = round(time.monotonic() - started)
 
     model = typhoon.load(folder / "search")
@@ -53,8 +56,9 @@ def main() -> None:
         if not is_recorded(given.records, settings):
             rows, scored = read_set(given.data_root, name, given.split, whole=True)
             with tempfile.TemporaryDirectory() as scratch:
-                folder = (given.keep or Path(scratch)) / f"{name}-{draw}"
-                figures = measure(with_random_labels(rows, draw), scored, given.minutes, folder)
+                figures = measure(with_random_labels(rows, draw), scored, given.minutes, Path(scratch))
+                if given.keep:
+                    shutil.copytree(scratch, given.keep / f"{name}-{draw}")
             record(given.records, settings | figures)
 
 
