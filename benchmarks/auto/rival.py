@@ -32,13 +32,8 @@ def with_names(labelled: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([labelled, names.dropna()])
 
 
-def measure(
-    labelled: pd.DataFrame, scored: pd.DataFrame, encoder: str, steps: int, learning_rate: float, seed: int
-) -> list[dict[str, Any]]:
-    """Train the encoder once, and score it under each head."""
-    prompt = open_encoder(encoder, "cpu").prompt or ""
-    texts = prompt + labelled.text
-    labels = labelled.label
+def train(labelled: pd.DataFrame, encoder: str, steps: int, learning_rate: float, seed: int) -> SetFitModel:
+    """Fine-tune an encoder on labelled texts that have its prompt."""
     model = SetFitModel.from_pretrained(encoder)
     body = model.model_body  # it gets Typhoon's faster dropout and products, and skips the padding
     body.forward = in_half_precision(torch.device("cpu"))(body.forward)
@@ -47,7 +42,6 @@ def measure(
 
     longest = body.max_seq_length
     body.max_seq_length = min(longest, _MOST_TOKENS)
-    started = time.monotonic()
     with tempfile.TemporaryDirectory() as folder, without_padding(body.transformers_model):
         arguments = TrainingArguments(
             folder,
@@ -59,19 +53,21 @@ def measure(
             logging_strategy="no",
             show_progress_bar=False,
         )
-        rows = Dataset.from_dict({"text": list(texts), "label": labels.factorize()[0].tolist()})
+        rows = Dataset.from_dict(
+            {"text": list(labelled.text), "label": labelled.label.factorize()[0].tolist()}
+        )
         Trainer(model, arguments, rows).train()
-    cost = {"seconds": time.monotonic() - started, "threads": torch.get_num_threads()}
-
     body.max_seq_length = longest
-    known = model.encode(list(texts))
-    unseen = model.encode(list(prompt + scored.text))
+    return model
+
+
+def scores_by_head(model: SetFitModel, labelled: pd.DataFrame, scored: pd.DataFrame) -> list[dict[str, Any]]:
+    known = model.encode(list(labelled.text))
+    unseen = model.encode(list(scored.text))
     found = []
     for strength in HEAD_STRENGTHS:
-        head = model.model_head.set_params(C=strength, max_iter=1000).fit(known, labels)
-        found.append(
-            {"C": strength} | scores_of(head.predict_proba(unseen), head.classes_, scored.label) | cost
-        )
+        head = model.model_head.set_params(C=strength, max_iter=1000).fit(known, labelled.label)
+        found.append({"C": strength} | scores_of(head.predict_proba(unseen), head.classes_, scored.label))
     return found
 
 
@@ -81,6 +77,7 @@ def main() -> None:
     parser.add_argument("--learning-rates", nargs="+", type=float, default=[2e-5])
     parser.add_argument("--names", action="store_true")
     parser.add_argument("--chosen", type=Path, required=True, help="the records of benchmarks.auto.timed")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keeps each encoder, as DIR/SET-DRAW/setfit")
     given = parser.parse_args()
     encoders = pd.read_json(given.chosen, lines=True).groupby(["set", "draw"]).encoder.first()
     keep_freed_memory()
@@ -89,13 +86,27 @@ def main() -> None:
     ):
         settings = {"set": name, "split": given.split, "draw": draw, "steps": steps, "rate": f"{rate:g}"}
         settings["names"] = given.names
-        if not is_recorded(given.records, settings):
-            rows, scored = read_set(given.data_root, name, given.split, whole=True)
-            labelled = with_random_labels(rows, draw).dropna()
-            if given.names:
-                labelled = with_names(labelled)
-            for figures in measure(labelled, scored, encoders[name, draw], steps, rate, draw):
-                record(given.records, settings | figures)
+        if is_recorded(given.records, settings):
+            continue
+
+        rows, scored = read_set(given.data_root, name, given.split, whole=True)
+        labelled = with_random_labels(rows, draw).dropna()
+        if given.names:
+            labelled = with_names(labelled)
+        prompt = open_encoder(encoders[name, draw], "cpu").prompt or ""
+        labelled = labelled.assign(text=prompt + labelled.text)
+        scored = scored.assign(text=prompt + scored.text)
+
+        started = time.monotonic()
+        model = train(labelled, encoders[name, draw], steps, rate, draw)
+        cost = {"seconds": round(time.monotonic() - started), "threads": torch.get_num_threads()}
+        if given.keep:
+            folder = given.keep / f"{name}-{draw}" / "setfit"
+            model.model_body.save(str(folder), create_model_card=False)
+            labelled.to_csv(folder / "labelled.csv", index=False)
+            (folder / "prompt.txt").write_text(prompt)
+        for figures in scores_by_head(model, labelled, scored):
+            record(given.records, settings | figures | cost)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,17 +94,21 @@ def distil(
     has_topics: bool,
     deadline: float,
     device: torch.device,
+    callbacks: Sequence[Callback] = (),
 ) -> Student:
     """Train the backbone, in place, in an adaptation phase whose objective is distillation.
 
     Args:
         probabilities: [rows, classes] the teacher's.
         deadline: By `time.monotonic`.
+        callbacks: Such as a masker, under which the student reads masked texts.
     """
     model = backbone.masked_lm
     max_length = min(backbone.longest or _MOST_TOKENS, _MOST_TOKENS)
     corpus = tokenise(rows, backbone.tokenizer, max_length)
-    types = torch.from_numpy(corpus.types().astype(np.int64)) if can_cut_vocabulary(model) else None
+    types = None
+    if can_cut_vocabulary(model):
+        types = torch.from_numpy(np.union1d(corpus.types(), [backbone.tokenizer.mask_token_id]))
 
     steps = max(recipe.epochs * math.ceil(len(rows) / _BATCH_SIZE), recipe.least_steps)
     plan = Optimisation(steps, recipe.learning_rate, dropout=0, head_learning_rate=_HEAD_LEARNING_RATE)
@@ -116,7 +121,7 @@ def distil(
         {"accelerator": device.type, "devices": [device.index] if is_on_gpu else 1}, Shard()
     )
     examples = LabelledCorpus(corpus, probabilities.astype(np.float32))
-    trainer.fit(phase, examples, None, _BATCH_SIZE, [EndInTime(deadline)], group_by_length=True)
+    trainer.fit(phase, examples, None, _BATCH_SIZE, [EndInTime(deadline), *callbacks], group_by_length=True)
 
     network = MeanPooled(model.base_model)
     network.head = objective.head

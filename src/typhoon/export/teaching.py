@@ -24,6 +24,7 @@ from typhoon.tables.rows import Row
 log = logging.getLogger(__name__)
 
 BERT_TINY = "google/bert_uncased_L-2_H-128_A-2"
+TINY_ENGLISH = Recipe(BERT_TINY, learning_rate=1e-3, epochs=10, least_steps=600)
 LEAST_TEXTS = 300  # without a label
 _HELD_OUT = (60, 500)  # the least and the most. In between, it is a tenth
 _TEACHING_SHARE = 0.5  # of the time
@@ -88,7 +89,7 @@ def _recipe(blend: BlendedModel, pool: list[Row], size: str) -> tuple[Recipe, st
     """Choose where a student starts. Also returns the hub's name for that, or a folder's hash."""
     suited = suited_encoders(read_encoder_list(DEFAULT_LIST), pool)[0]
     if size == "tiny" and suited.language == "english":
-        return Recipe(BERT_TINY, learning_rate=1e-3, epochs=10, least_steps=600), BERT_TINY
+        return TINY_ENGLISH, BERT_TINY
 
     # A blend of TF-IDF alone, or of static embeddings, has no network of its own.
     path = name = suited.path

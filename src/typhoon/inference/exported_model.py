@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 from tokenizers import Encoding, Tokenizer
 
 from typhoon.data.pieces import pieces_of_windows
@@ -33,9 +34,13 @@ class ExportedModel(Predictor):
             raise InputError(
                 f"{folder} is an export, which needs onnxruntime: pip install onnxruntime."
             ) from None
+
+        # Its own default is every core of the host, whatever a container or a job is allowed.
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = cpu_count(only_physical_cores=True)
         try:
             self._session = onnxruntime.InferenceSession(
-                folder / ONNX_FILE, providers=["CPUExecutionProvider"]
+                folder / ONNX_FILE, options, providers=["CPUExecutionProvider"]
             )
             self._tokenizer: Any = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
         except Exception as error:  # neither library has a narrower one

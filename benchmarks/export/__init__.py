@@ -1,0 +1,1 @@
+"""Measures what typhoon-export makes. results/export/README.md has the commands."""

@@ -1,0 +1,197 @@
+"""Asks whether masks help a tiny student: python -m benchmarks.export.masks DATA_ROOT RECORDS --models DIR
+
+Its validation rows are texts of the blend's pool that no student sees, with their true labels.
+"""
+
+import argparse
+import itertools
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from lightning import Callback
+
+import typhoon
+from benchmarks.auto.sheets import is_recorded, read_set, record, scores_of
+from typhoon.data.batch import Batch
+from typhoon.data.collator import Collator
+from typhoon.data.corpus import LabelledCorpus
+from typhoon.data.sampler import Shard
+from typhoon.data.tokenise import tokenise
+from typhoon.export.student import Recipe, distil, load_backbone
+from typhoon.export.teaching import TINY_ENGLISH
+from typhoon.export.texts import different_rows
+from typhoon.inference.predictor import Predictor
+from typhoon.inference.trained_rows import rows_of_search
+from typhoon.launch.process_state import keep_freed_memory, quieten_libraries
+from typhoon.masking import IdfMasking, MaskingStrategy, RandomMasking, Typhoon
+from typhoon.masking.vocabulary import Vocabulary
+from typhoon.models.backbone import Backbone
+from typhoon.models.masked_lm import MaskedLanguageModelling
+from typhoon.models.optimisation import Optimisation
+from typhoon.tables.row_keys import text_key
+from typhoon.tables.rows import Row
+from typhoon.training.trainer import PhaseTrainer
+
+MASKERS = {"random": RandomMasking, "idf": IdfMasking, "typhoon": Typhoon}
+USES = ("mlm_first", "masked_inputs", "relabelled")
+_VALIDATION_ROWS = 1500
+_INPUT_RATE = 0.15  # half the usual rate, as the text must still fit its label
+_MOST_TOKENS = 512
+_A_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A blend, what a student learns from it, and the rows on which both are scored."""
+
+    blend: Predictor
+    rows: list[Row]
+    probabilities: Any
+    validation: pd.DataFrame
+    blend_answers: Any
+
+
+class MasksAsLearnt(Callback):
+    """Masks each batch at the rates that a masker has, and lets it learn no more."""
+
+    def __init__(self, masker: MaskingStrategy) -> None:
+        self.masker = masker
+
+    def on_train_batch_start(self, trainer: Any, phase: Any, batch: Batch, batch_idx: int) -> None:
+        self.masker.rate = _INPUT_RATE
+        self.masker.mask(batch)
+
+
+@cache
+def lesson_of(data_root: Path, models: Path, name: str) -> Lesson:
+    blend = typhoon.load(models / f"{name}-0" / "search")
+    labels, pool = rows_of_search(blend.folder)
+    pool = different_rows(pool)
+    held_out = min(_VALIDATION_ROWS, len(pool) // 3)
+    answers = blend.predict_proba(pool)
+
+    sheet, _ = read_set(data_root, name, "test", whole=True)
+    true_labels = {text_key((text,)): label for text, label in zip(sheet.text, sheet.label, strict=True)}
+    validation = pd.DataFrame(pool[:held_out], columns=["text"])
+    validation["label"] = [true_labels[text_key(row)] for row in pool[:held_out]]
+
+    given = [np.isin(blend.classes, names) for names in labels.values()]
+    probabilities = np.vstack([answers[held_out:], given])
+    return Lesson(blend, [*pool[held_out:], *labels], probabilities, validation, answers[:held_out])
+
+
+def adapt(lesson: Lesson, masker_name: str, seed: int) -> tuple[Backbone, MaskingStrategy]:
+    """Run the MLM phase of `recipe=few_labels`, in which `typhoon` also learns its rates."""
+    backbone = load_backbone(TINY_ENGLISH, seed)
+    corpus = tokenise(lesson.rows, backbone.tokenizer, _MOST_TOKENS)
+    vocabulary = Vocabulary.of(backbone.tokenizer)
+    masker = MASKERS[masker_name]().prepare(vocabulary, corpus, seed)
+    types = torch.from_numpy(np.union1d(corpus.types(), [vocabulary.mask_id]))
+    plan = Optimisation(10 * math.ceil(len(corpus) / 64), learning_rate=2e-3, dropout=0)
+    phase = MaskedLanguageModelling(backbone.masked_lm, plan, seed, token_ids=types)
+    trainer = PhaseTrainer({"accelerator": "cpu", "devices": 1}, Shard())
+    trainer.fit(phase, LabelledCorpus(corpus), None, 64, [masker], group_by_length=True)
+    return backbone, masker
+
+
+def without_picked_tokens(rows: list[Row], masker: MaskingStrategy, tokenizer: Any) -> list[Row]:
+    """Cut the picked tokens out of each text, as a blend's members share no mask token."""
+    corpus = tokenise(rows, tokenizer, _MOST_TOKENS)
+    masker.rate = masker.first_rate
+    batch = masker.mask(Collator(corpus)[0, np.arange(len(rows))])
+    picked = batch.picked[: corpus.lengths.sum()].split(corpus.lengths.tolist())
+
+    masked_rows = []
+    for (text,), own_picked in zip(rows, picked, strict=True):
+        spans = tokenizer(text, return_offsets_mapping=True).offset_mapping
+        kept = text
+        for place in reversed(own_picked.nonzero()[:, 0].tolist()):
+            start, end = spans[place]
+            kept = kept[:start] + kept[end:]
+        masked_rows.append((" ".join(kept.split()) or text,))
+    return masked_rows
+
+
+def with_relabelled(lesson: Lesson, masker: MaskingStrategy, tokenizer: Any) -> Lesson:
+    """Add a masked copy of each text, which the blend labels anew."""
+    masked_rows = without_picked_tokens(lesson.rows, masker, tokenizer)
+    probabilities = np.vstack([lesson.probabilities, lesson.blend.predict_proba(masked_rows)])
+    return replace(lesson, rows=lesson.rows + masked_rows, probabilities=probabilities)
+
+
+def measure(
+    lesson: Lesson, backbone: Backbone, recipe: Recipe = TINY_ENGLISH, callbacks: Sequence[Callback] = ()
+) -> dict[str, Any]:
+    """Distil a student, and score it on the validation rows."""
+    deadline = time.monotonic() + _A_DAY
+    cpu = torch.device("cpu")
+    student = distil(backbone, recipe, lesson.rows, lesson.probabilities, False, deadline, cpu, callbacks)
+
+    texts = list(lesson.validation.text)
+    with torch.no_grad():
+        inputs = student.tokenizer(texts, padding=True, return_tensors="pt")
+        answers = student.network(**inputs).logits.softmax(1).numpy()
+    classes = lesson.blend.classes
+    labels = lesson.validation.label
+    return {
+        "accuracy": scores_of(answers, classes, labels)["accuracy"],
+        "blend_accuracy": scores_of(lesson.blend_answers, classes, labels)["accuracy"],
+        "same_answers": (answers.argmax(1) == lesson.blend_answers.argmax(1)).mean(),
+        "steps": student.steps,
+    }
+
+
+def measure_arm(
+    lesson: Lesson, use: str, adapted: Callable[[], tuple[Backbone, MaskingStrategy]], seed: int
+) -> dict[str, Any]:
+    fresh = load_backbone(TINY_ENGLISH, seed)
+    if use == "plain":
+        return measure(lesson, fresh)
+    if use == "longer":
+        return measure(lesson, fresh, replace(TINY_ENGLISH, epochs=2 * TINY_ENGLISH.epochs))
+
+    backbone, masker = adapted()
+    if use == "mlm_first":
+        return measure(lesson, backbone)
+    if use == "masked_inputs":
+        return measure(lesson, fresh, callbacks=[MasksAsLearnt(masker)])
+    doubled = with_relabelled(lesson, masker, fresh.tokenizer)
+    return measure(doubled, fresh, replace(TINY_ENGLISH, epochs=TINY_ENGLISH.epochs // 2))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data_root", type=Path)
+    parser.add_argument("records", type=Path)
+    parser.add_argument("--models", type=Path, required=True, help="the --keep of benchmarks.auto.timed")
+    parser.add_argument("--sets", nargs="+", default=["banking77", "stackoverflow", "tweet_emotion"])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
+    given = parser.parse_args()
+    keep_freed_memory()
+    quieten_libraries()
+
+    for seed, name, masker in itertools.product(given.seeds, given.sets, ["none", *MASKERS]):
+        uses = ("plain", "longer") if masker == "none" else USES
+        arms = [{"set": name, "seed": seed, "use": use, "masker": masker} for use in uses]
+        arms = [arm for arm in arms if not is_recorded(given.records, arm)]
+        if not arms:
+            continue
+
+        lesson = lesson_of(given.data_root, given.models, name)
+        adapted = cache(partial(adapt, lesson, masker, seed))  # one MLM phase serves a masker's three arms
+        for arm in arms:
+            started = time.monotonic()
+            figures = measure_arm(lesson, arm["use"], adapted, seed)
+            record(given.records, arm | figures | {"seconds": round(time.monotonic() - started)})
+
+
+if __name__ == "__main__":
+    main()
