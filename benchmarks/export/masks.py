@@ -71,18 +71,18 @@ class MasksAsLearnt(Callback):
 
 
 @cache
-def lesson_of(data_root: Path, models: Path, name: str) -> Lesson:
-    blend = typhoon.load(models / f"{name}-0" / "search")
+def lesson_of(data_root: Path, models: Path, name: str, draw: int) -> Lesson:
+    blend = typhoon.load(models / f"{name}-{draw}" / "search")
     labels, pool = rows_of_search(blend.folder)
     pool = different_rows(pool)
     held_out = min(_VALIDATION_ROWS, len(pool) // 3)
-    answers = blend.predict_proba(pool)
 
     sheet, _ = read_set(data_root, name, "test", whole=True)
     true_labels = {text_key((text,)): label for text, label in zip(sheet.text, sheet.label, strict=True)}
     validation = pd.DataFrame(pool[:held_out], columns=["text"])
     validation["label"] = [true_labels[text_key(row)] for row in pool[:held_out]]
 
+    answers = blend.predict_proba(pool)
     given = [np.isin(blend.classes, names) for names in labels.values()]
     probabilities = np.vstack([answers[held_out:], given])
     return Lesson(blend, [*pool[held_out:], *labels], probabilities, validation, answers[:held_out])
@@ -173,23 +173,23 @@ def main() -> None:
     parser.add_argument("records", type=Path)
     parser.add_argument("--models", type=Path, required=True, help="the --keep of benchmarks.auto.timed")
     parser.add_argument("--sets", nargs="+", default=["banking77", "stackoverflow", "tweet_emotion"])
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
+    parser.add_argument("--draws", nargs="+", type=int, default=[0], help="each is its students' seed too")
     given = parser.parse_args()
     keep_freed_memory()
     quieten_libraries()
 
-    for seed, name, masker in itertools.product(given.seeds, given.sets, ["none", *MASKERS]):
+    for draw, name, masker in itertools.product(given.draws, given.sets, ["none", *MASKERS]):
         uses = ("plain", "longer") if masker == "none" else USES
-        arms = [{"set": name, "seed": seed, "use": use, "masker": masker} for use in uses]
+        arms = [{"set": name, "draw": draw, "use": use, "masker": masker} for use in uses]
         arms = [arm for arm in arms if not is_recorded(given.records, arm)]
         if not arms:
             continue
 
-        lesson = lesson_of(given.data_root, given.models, name)
-        adapted = cache(partial(adapt, lesson, masker, seed))  # one MLM phase serves a masker's three arms
+        lesson = lesson_of(given.data_root, given.models, name, draw)
+        adapted = cache(partial(adapt, lesson, masker, draw))  # one MLM phase serves a masker's three arms
         for arm in arms:
             started = time.monotonic()
-            figures = measure_arm(lesson, arm["use"], adapted, seed)
+            figures = measure_arm(lesson, arm["use"], adapted, draw)
             record(given.records, arm | figures | {"seconds": round(time.monotonic() - started)})
 
 
