@@ -53,8 +53,8 @@ def _compared(columns: dict[str, pd.Series]) -> str:
         means, own = (f"{mean:.1f}" for mean in scores.loc[name].mean()), gains.loc[name]
         lines.append([f"`{name}`", *means, f"{own.mean():+.1f} ({own.min():+.1f} to {own.max():+.1f})"])
     means = (f"{mean:.1f}" for mean in scores.mean())
-    lines.append(["Mean", *means, _mean_with_interval(gains.groupby("set").mean())])
-    return _markdown(["Set", *columns, "Gain"], lines)
+    lines.append(["Mean", *means, mean_with_interval(gains.groupby("set").mean())])
+    return markdown(["Set", *columns, "Gain"], lines)
 
 
 def setfit_tuning(runs: pd.DataFrame) -> str:
@@ -63,7 +63,7 @@ def setfit_tuning(runs: pd.DataFrame) -> str:
         [str(steps), f"{rate:.5f}", *(f"{mean:.1f}" for mean in row)]
         for (steps, rate), row in means.iterrows()
     ]
-    return _markdown(["Steps", "Learning rate", *(f"C = {strength}" for strength in means)], lines)
+    return markdown(["Steps", "Learning rate", *(f"C = {strength}" for strength in means)], lines)
 
 
 def estimates(runs: pd.DataFrame) -> list[str]:
@@ -86,10 +86,10 @@ def _estimate_table(title: str, groups: dict[str, pd.DataFrame]) -> str:
         gaps = 100 * (runs.expected - runs.accuracy)
         widths = 100 * (runs.interval.str[1] - runs.interval.str[0])
         accuracy = f"{100 * runs.accuracy.mean():.1f}"
-        lines.append([name, accuracy, _mean_with_interval(gaps), f"{gaps.std():.1f}", _covered(runs)])
+        lines.append([name, accuracy, mean_with_interval(gaps), f"{gaps.std():.1f}", _covered(runs)])
         lines[-1].append(f"{widths.mean():.0f}")
     header = ["Test accuracy", "Expected minus test", "Standard deviation", "Covered", "Interval's width"]
-    return _markdown([title, *header], lines)
+    return markdown([title, *header], lines)
 
 
 def _side_figures(groups: dict[str, pd.DataFrame]) -> str:
@@ -101,7 +101,7 @@ def _side_figures(groups: dict[str, pd.DataFrame]) -> str:
         error = 100 * runs.calibration_error.mean()
         lines.append([name, unseen, f"{threshold:+.1f}", f"{confidence:+.1f}", f"{error:.1f}"])
     header = ["Unseen: expected, test", "Threshold: expected minus test", "Confidence minus accuracy"]
-    return _markdown(["Labels", *header, "Calibration error"], lines)
+    return markdown(["Labels", *header, "Calibration error"], lines)
 
 
 def names_alone(runs: pd.DataFrame) -> str:
@@ -109,7 +109,7 @@ def names_alone(runs: pd.DataFrame) -> str:
         [f"`{run.set}`", f"{100 * run.accuracy:.1f}", f"{100 * run.macro_f1:.1f}"]
         for run in runs.itertuples()
     ]
-    return _markdown(["Set", "Accuracy", "Macro F1"], lines)
+    return markdown(["Set", "Accuracy", "Macro F1"], lines)
 
 
 def rounds(runs: pd.DataFrame) -> str:
@@ -126,7 +126,7 @@ def rounds(runs: pd.DataFrame) -> str:
         needed_cell = "More" if np.isnan(needed) else f"{needed:.0f}"
         lines.append([f"`{name}`" if name else "Mean", first, *cells, needed_cell, f"{bias:+.1f}"])
     header = ["Set", "Start", *(f"+{labels:.0f}" for labels in added[1:])]
-    return _markdown([*header, "Labels needed", "Expected minus test"], lines)
+    return markdown([*header, "Labels needed", "Expected minus test"], lines)
 
 
 def unknown_rows(hidden: pd.DataFrame, out_of_scope: pd.DataFrame) -> str:
@@ -145,7 +145,7 @@ def unknown_rows(hidden: pd.DataFrame, out_of_scope: pd.DataFrame) -> str:
             cells.append(f"{runs.groups_of_missing_classes.sum()} of {runs.groups.sum()}")
         lines.append([name, *cells, "", ""][:6])
     header = ["Held back", "Unknown rows that pass 0.6", "Known rows that pass 0.6"]
-    return _markdown(["Set", *header, "Hidden classes found", "Groups of a missing class"], lines)
+    return markdown(["Set", *header, "Hidden classes found", "Groups of a missing class"], lines)
 
 
 def planted_errors(runs: pd.DataFrame) -> str:
@@ -156,7 +156,7 @@ def planted_errors(runs: pd.DataFrame) -> str:
         for rule in sums.loc[["odds_of_five", "ours"]].itertuples():
             cells.append(f"{rule.found} of {rule.raised} ({rule.found / rule.raised:.0%})")
         lines.append([f"`{name}`" if name else "All", str(sums.planted["ours"]), *cells])
-    return _markdown(["Set", "Planted", "At odds of 5", "`check_labels`"], lines)
+    return markdown(["Set", "Planted", "At odds of 5", "`check_labels`"], lines)
 
 
 def slow_candidates(runs: pd.DataFrame) -> str:
@@ -168,10 +168,10 @@ def slow_candidates(runs: pd.DataFrame) -> str:
             for arm in means.loc[["neither", "tuned", "mlm"]].itertuples()
         ]
         lines.append([f"`{name}`", *cells])
-    return _markdown(["Set", "All other candidates", "With `tuned`", "With `mlm` and `mlm_pool`"], lines)
+    return markdown(["Set", "All other candidates", "With `tuned`", "With `mlm` and `mlm_pool`"], lines)
 
 
-def _mean_with_interval(values: pd.Series) -> str:
+def mean_with_interval(values: pd.Series) -> str:
     low, high = stats.ttest_1samp(values, 0).confidence_interval()
     return f"{values.mean():+.1f} ({low:+.1f} to {high:+.1f})"
 
@@ -180,7 +180,7 @@ def _covered(runs: pd.DataFrame) -> str:
     return f"{runs.accuracy.between(runs.interval.str[0], runs.interval.str[1]).sum()} of {len(runs)}"
 
 
-def _markdown(header: list[str], lines: Iterable[list[str]]) -> str:
+def markdown(header: list[str], lines: Iterable[list[str]]) -> str:
     first, *rest = (f"| {' | '.join(cells)} |" for cells in (header, *lines))
     return "\n".join([first, "|---|" + "--:|" * (len(header) - 1), *rest])
 
