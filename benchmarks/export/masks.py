@@ -4,12 +4,12 @@ Its validation rows are texts of the blend's pool that no student sees, with the
 """
 
 import argparse
-import itertools
 import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import compress, product
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +25,9 @@ from typhoon.data.collator import Collator
 from typhoon.data.corpus import LabelledCorpus
 from typhoon.data.sampler import Shard
 from typhoon.data.tokenise import tokenise
+from typhoon.export.masked_texts import without_spans
 from typhoon.export.student import Recipe, distil, load_backbone
-from typhoon.export.teaching import TINY_ENGLISH
+from typhoon.export.teaching import BERT_TINY
 from typhoon.export.texts import different_rows
 from typhoon.inference.predictor import Predictor
 from typhoon.inference.trained_rows import rows_of_search
@@ -40,6 +41,7 @@ from typhoon.tables.row_keys import text_key
 from typhoon.tables.rows import Row
 from typhoon.training.trainer import PhaseTrainer
 
+PLAIN = Recipe(BERT_TINY, learning_rate=1e-3, epochs=10, least_steps=600)
 MASKERS = {"random": RandomMasking, "idf": IdfMasking, "typhoon": Typhoon}
 USES = ("mlm_first", "masked_inputs", "relabelled")
 _VALIDATION_ROWS = 1500
@@ -90,7 +92,7 @@ def lesson_of(data_root: Path, models: Path, name: str, draw: int) -> Lesson:
 
 def adapt(lesson: Lesson, masker_name: str, seed: int) -> tuple[Backbone, MaskingStrategy]:
     """Run the MLM phase of `recipe=few_labels`, in which `typhoon` also learns its rates."""
-    backbone = load_backbone(TINY_ENGLISH, seed)
+    backbone = load_backbone(PLAIN, seed)
     corpus = tokenise(lesson.rows, backbone.tokenizer, _MOST_TOKENS)
     vocabulary = Vocabulary.of(backbone.tokenizer)
     masker = MASKERS[masker_name]().prepare(vocabulary, corpus, seed)
@@ -103,7 +105,6 @@ def adapt(lesson: Lesson, masker_name: str, seed: int) -> tuple[Backbone, Maskin
 
 
 def without_picked_tokens(rows: list[Row], masker: MaskingStrategy, tokenizer: Any) -> list[Row]:
-    """Cut the picked tokens out of each text, as a blend's members share no mask token."""
     corpus = tokenise(rows, tokenizer, _MOST_TOKENS)
     masker.rate = masker.first_rate
     batch = masker.mask(Collator(corpus)[0, np.arange(len(rows))])
@@ -112,11 +113,7 @@ def without_picked_tokens(rows: list[Row], masker: MaskingStrategy, tokenizer: A
     masked_rows = []
     for (text,), own_picked in zip(rows, picked, strict=True):
         spans = tokenizer(text, return_offsets_mapping=True).offset_mapping
-        kept = text
-        for place in reversed(own_picked.nonzero()[:, 0].tolist()):
-            start, end = spans[place]
-            kept = kept[:start] + kept[end:]
-        masked_rows.append((" ".join(kept.split()) or text,))
+        masked_rows.append((without_spans(text, compress(spans, own_picked.tolist())),))
     return masked_rows
 
 
@@ -128,7 +125,7 @@ def with_relabelled(lesson: Lesson, masker: MaskingStrategy, tokenizer: Any) -> 
 
 
 def measure(
-    lesson: Lesson, backbone: Backbone, recipe: Recipe = TINY_ENGLISH, callbacks: Sequence[Callback] = ()
+    lesson: Lesson, backbone: Backbone, recipe: Recipe = PLAIN, callbacks: Sequence[Callback] = ()
 ) -> dict[str, Any]:
     """Distil a student, and score it on the validation rows."""
     deadline = time.monotonic() + _A_DAY
@@ -152,11 +149,11 @@ def measure(
 def measure_arm(
     lesson: Lesson, use: str, adapted: Callable[[], tuple[Backbone, MaskingStrategy]], seed: int
 ) -> dict[str, Any]:
-    fresh = load_backbone(TINY_ENGLISH, seed)
+    fresh = load_backbone(PLAIN, seed)
     if use == "plain":
         return measure(lesson, fresh)
     if use == "longer":
-        return measure(lesson, fresh, replace(TINY_ENGLISH, epochs=2 * TINY_ENGLISH.epochs))
+        return measure(lesson, fresh, replace(PLAIN, epochs=2 * PLAIN.epochs))
 
     backbone, masker = adapted()
     if use == "mlm_first":
@@ -164,7 +161,7 @@ def measure_arm(
     if use == "masked_inputs":
         return measure(lesson, fresh, callbacks=[MasksAsLearnt(masker)])
     doubled = with_relabelled(lesson, masker, fresh.tokenizer)
-    return measure(doubled, fresh, replace(TINY_ENGLISH, epochs=TINY_ENGLISH.epochs // 2))
+    return measure(doubled, fresh, replace(PLAIN, epochs=PLAIN.epochs // 2))
 
 
 def main() -> None:
@@ -178,7 +175,7 @@ def main() -> None:
     keep_freed_memory()
     quieten_libraries()
 
-    for draw, name, masker in itertools.product(given.draws, given.sets, ["none", *MASKERS]):
+    for draw, name, masker in product(given.draws, given.sets, ["none", *MASKERS]):
         uses = ("plain", "longer") if masker == "none" else USES
         arms = [{"set": name, "draw": draw, "use": use, "masker": masker} for use in uses]
         arms = [arm for arm in arms if not is_recorded(given.records, arm)]

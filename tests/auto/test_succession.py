@@ -12,7 +12,7 @@ import pytest
 
 import typhoon
 from tests.auto.sheets import CLASSES, accuracy_of, contents, read, synonyms
-from typhoon.auto import encoder_tuning
+from typhoon.auto import encoder_tuning, handover
 from typhoon.auto.default_candidates import FIRST_CANDIDATES
 from typhoon.auto.earlier_model import EarlierModel
 from typhoon.auto.estimate import Estimate
@@ -41,7 +41,9 @@ def test_tfidf_alone_would_be_much_worse(auto):
     assert accuracy_of(typhoon.load(auto(synonyms(), encoder="none")), UNSEEN) < 0.7
 
 
-def test_more_labels_give_a_new_model_and_the_one_before_can_be_had_back(auto, out, good):
+def test_more_labels_give_a_new_model_and_the_one_before_can_be_had_back(auto, out, good, monkeypatch):
+    said = []
+    monkeypatch.setattr(handover.log, "info", said.append)
     result = auto(synonyms(labelled=46))
     assert result.is_new and str(out / "previous") in result.outcome
     newer = manifest(out)
@@ -49,6 +51,7 @@ def test_more_labels_give_a_new_model_and_the_one_before_can_be_had_back(auto, o
 
     auto(synonyms(labelled=46))  # with nothing to add, it keeps the previous model
     assert (manifest(out), manifest(out, "previous")) == (newer, good)
+    assert said == [handover.TAKEOVER]
 
     cli.main(["--restore", f"--out={out}"])
     assert (manifest(out), manifest(out, "previous")) == (good, newer)

@@ -14,7 +14,7 @@ import pytest
 import torch
 import yaml
 from tokenizers import Tokenizer, models, pre_tokenizers
-from transformers import PreTrainedTokenizerFast
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 import typhoon
 from tests import tiny
@@ -22,6 +22,7 @@ from tests.auto.sheets import contents, tickets
 from typhoon.cli import evaluate, export
 from typhoon.export import student, teaching, writing
 from typhoon.export.check import Agreement
+from typhoon.export.masked_texts import masked_copies, without_spans
 from typhoon.export.vocabulary import cut_to_scripts
 from typhoon.tasks import kind_of_classes
 from typhoon.training import model_card
@@ -72,7 +73,9 @@ def blend(tmp_path_factory, backbone_folder):
 
 @pytest.fixture
 def distil(blend, backbone_folder, tmp_path, monkeypatch):
-    recipe = student.Recipe(str(backbone_folder), learning_rate=1e-2, epochs=1, least_steps=60)
+    recipe = student.Recipe(
+        str(backbone_folder), learning_rate=1e-2, epochs=1, least_steps=60, masks_texts=True
+    )
     monkeypatch.setattr(teaching, "_recipe", lambda *_: (recipe, recipe.path))
     return lambda *flags, source=blend: export.main([str(source), f"--out={tmp_path / 'out'}", *flags])
 
@@ -83,6 +86,7 @@ def test_a_student_answers_as_its_blend_quotes_no_row_and_needs_no_torch(distil,
     out = tmp_path / "out"
     record = json.loads((out / "config.json").read_text())["export"]
     assert record["bits"] == 8 and record["agreement"]["same_answers"] > 0.95
+    assert record["masked_copies"] == record["texts"]
     everything = b"".join(file.read_bytes() for file in out.iterdir())
     assert not any(text.encode() in everything for text in [*tickets(450)["Message"], str(backbone_folder)])
 
@@ -129,6 +133,24 @@ def test_a_copy_of_a_blend_needs_a_pool_and_a_users_file_stays(distil, blend, tm
     with pytest.raises(SystemExit):
         distil()
     assert contents(tmp_path) == before
+
+
+def test_a_masked_copy_lacks_three_tokens_in_ten_and_is_never_empty(backbone_folder):
+    tokenizer = AutoTokenizer.from_pretrained(backbone_folder)
+    rows = [("cat mat " * 500, "cat")] * 10
+    copies = masked_copies(rows, tokenizer, seed=0)
+    assert np.mean([len(long.split()) for long, _ in copies]) == pytest.approx(700, abs=15)
+    assert {short for _, short in copies} == {"cat"}
+    assert len(set(copies)) == 10 and copies == masked_copies(rows, tokenizer, seed=0)
+    assert without_spans("My Card is unblocked", [(0, 2), (11, 13)]) == "Card is blocked"
+
+
+@pytest.mark.slow
+def test_an_export_keeps_to_the_cores_that_it_is_allowed(tmp_path, monkeypatch):
+    (model_folder,) = (RELEASED / "finished/classification").rglob("model")
+    export.main([str(model_folder), f"--out={tmp_path}", "--bits=32"])
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # joblib reads it beside the affinity and the quota
+    assert typhoon.load(tmp_path)._session.get_session_options().intra_op_num_threads == 1
 
 
 def test_the_learning_rate_falls_by_the_clock_where_time_is_short(monkeypatch):

@@ -42,6 +42,7 @@ class Recipe:
     epochs: int
     least_steps: int
     layers: int | None = None  # the first ones, that are kept
+    masks_texts: bool = False  # whether it also learns from masked copies, which the blend labels anew
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from typhoon.auto.encoder_list import DEFAULT_LIST, read_encoder_list, suited_encoders
 from typhoon.auto.encoders import ENCODER
 from typhoon.errors import InputError
+from typhoon.export.masked_texts import masked_copies
 from typhoon.export.student import Recipe, distil, load_backbone
 from typhoon.export.texts import MOST_ROWS, different_rows
 from typhoon.export.vocabulary import cut_to_scripts
@@ -24,7 +25,7 @@ from typhoon.tables.rows import Row
 log = logging.getLogger(__name__)
 
 BERT_TINY = "google/bert_uncased_L-2_H-128_A-2"
-TINY_ENGLISH = Recipe(BERT_TINY, learning_rate=1e-3, epochs=10, least_steps=600)
+TINY_ENGLISH = Recipe(BERT_TINY, learning_rate=1e-3, epochs=5, least_steps=600, masks_texts=True)
 LEAST_TEXTS = 300  # without a label
 _HELD_OUT = (60, 500)  # the least and the most. In between, it is a tenth
 _TEACHING_SHARE = 0.5  # of the time
@@ -58,7 +59,8 @@ def student_of(
 
     held_out = int(np.clip(len(pool) // 10, *_HELD_OUT))
     log.info(f"The blend labels up to {min(len(pool), MOST_ROWS):,} texts.")
-    logits = _teach(blend, pool[:MOST_ROWS], deadline - (1 - _TEACHING_SHARE) * seconds)
+    teaching_deadline = deadline - (1 - _TEACHING_SHARE) * seconds
+    logits = _teach(blend, pool[:MOST_ROWS], teaching_deadline)
     held_out = min(held_out, max(_HELD_OUT[0], len(logits) // 10))
 
     rows = [*pool[held_out : len(logits)], *labels]
@@ -66,6 +68,15 @@ def student_of(
         -1, len(blend.classes)
     )
     probabilities = np.vstack([blend.kind.probabilities(logits[held_out:]), given])
+
+    facts = {"student": size, "texts": len(rows)}
+    if recipe.masks_texts and time.monotonic() < teaching_deadline:
+        log.info("The blend labels a masked copy of each text.")
+        copies = masked_copies(rows, backbone.tokenizer, seed)
+        copy_logits = _teach(blend, copies, teaching_deadline)
+        rows += copies[: len(copy_logits)]
+        probabilities = np.vstack([probabilities, blend.kind.probabilities(copy_logits)])
+        facts["masked_copies"] = len(copy_logits)
 
     log.info(f"A {size} student learns from {len(rows):,} texts.")
     has_topics = blend.kind.name == "multi_label"
@@ -75,12 +86,7 @@ def student_of(
     )
     tokenizer = cut_to_scripts(student.network, student.tokenizer, (text for row in rows for text in row))
 
-    facts = {
-        "student": size,
-        "texts": len(rows),
-        "steps": student.steps,
-        "planned_steps": student.planned_steps,
-    }
+    facts |= {"steps": student.steps, "planned_steps": student.planned_steps}
     network = Network(student.network, tokenizer, student.max_length, base_model, facts)
     return network, pool[:held_out], logits[:held_out]
 
