@@ -20,13 +20,12 @@ from torch import nn
 
 import typhoon
 from benchmarks.auto.sheets import read_csv, read_set, with_random_labels
-from benchmarks.auto.tables import CHOSEN_HEAD
 from typhoon.export.writing import Network, write_export
 from typhoon.models.mean_pooled import MeanPooled
 
 SETS = ["banking77", "clinc150", "stackoverflow", "tweet_emotion", "thucnews_zh"]
 _CHECKED_ROWS = 500
-_TUNING_ROWS = 1500
+_TUNING_ROWS = 1500  # of the pool. Their true labels choose a rival's settings, and no other model gets them
 _TOKEN = re.compile(r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+|\S")  # a Chinese character is a word
 _LABEL = "__label__"
 
@@ -39,13 +38,23 @@ class UnitLength(nn.Module):
         return nn.functional.normalize(vectors, dim=1)
 
 
-def export_setfit(folder: Path, labelled: pd.DataFrame, unlabelled: pd.Series) -> None:
+def best_head(vectors: Any, labels: Any, tuning_vectors: Any, tuning_labels: Any) -> LogisticRegression:
+    accuracies = {}
+    for strength, weights in itertools.product([1, 30, 1000, 30_000], [None, "balanced"]):
+        head = LogisticRegression(C=strength, class_weight=weights, max_iter=1000).fit(vectors, labels)
+        accuracies[head] = head.score(tuning_vectors, tuning_labels)
+        print(f"{accuracies[head]:.3f} with {head}")
+    return max(accuracies, key=accuracies.get)
+
+
+def export_setfit(folder: Path, labelled: pd.DataFrame, tuning: pd.DataFrame) -> None:
     """Write SetFit's encoder and head with Typhoon's exporter, so that it gets eight bits too."""
     blend = typhoon.load(folder / "search")
     body = SentenceTransformer(str(folder / "setfit"), device="cpu")
     vectors = body.encode(list(labelled.text))
-    head = LogisticRegression(C=CHOSEN_HEAD, max_iter=1000)
-    head.fit(vectors, [blend.classes.index(label) for label in labelled.label])
+    tuning_vectors = body.encode(list(tuning.text))
+    head = best_head(vectors, labelled.label, tuning_vectors, tuning.label)
+    assert list(head.classes_) == list(blend.classes)
 
     linear = nn.Linear(*head.coef_.shape[::-1])
     linear.load_state_dict({"weight": torch.tensor(head.coef_), "bias": torch.tensor(head.intercept_)})
@@ -53,8 +62,8 @@ def export_setfit(folder: Path, labelled: pd.DataFrame, unlabelled: pd.Series) -
     module: Any = MeanPooled(body.transformers_model)
     module.head = nn.Sequential(UnitLength(), linear) if is_normalised else linear
 
-    texts = list(unlabelled[:_CHECKED_ROWS])
-    answers = head.decision_function(body.encode(texts))
+    texts = list(tuning.text[:_CHECKED_ROWS])
+    answers = head.decision_function(tuning_vectors[:_CHECKED_ROWS])
     network = Network(module, body.tokenizer, body.max_seq_length, None)
     out = folder / "setfit-onnx"
     out.mkdir(exist_ok=True)
@@ -71,7 +80,7 @@ def fasttext_labels(model: Any, texts: list[str]) -> list[str]:
 
 
 def train_fasttext(labelled: pd.DataFrame, pool: pd.DataFrame, scratch: Path) -> Any:
-    """Return the best of 24 set-ups, by true labels of the pool that no other model gets."""
+    """Return the best of 24 set-ups, half of which start from word vectors of the pool."""
     (scratch / "pool.txt").write_text("".join(f"{as_words(text)}\n" for text in pool.text))
     vectors = fasttext.train_unsupervised(str(scratch / "pool.txt"), epoch=20, **_FASTTEXT)
     lines = [f"{word} {' '.join(map(str, vectors[word]))}\n" for word in vectors.words]
@@ -107,7 +116,7 @@ def main() -> None:
         labelled = read_csv(folder / "setfit/labelled.csv")
         rows, _ = read_set(given.data_root, name, "test", whole=True)
         pool = rows[with_random_labels(rows, draw=0).label.isna()]
-        export_setfit(folder, labelled, prompt + pool.text)
+        export_setfit(folder, labelled, pool.assign(text=prompt + pool.text)[:_TUNING_ROWS])
 
         labelled["text"] = labelled.text.str.removeprefix(prompt)
         with TemporaryDirectory() as scratch:
