@@ -65,9 +65,11 @@ def scores_by_head(model: SetFitModel, labelled: pd.DataFrame, scored: pd.DataFr
     known = model.encode(list(labelled.text))
     unseen = model.encode(list(scored.text))
     found = []
-    for strength in HEAD_STRENGTHS:
-        head = model.model_head.set_params(C=strength, max_iter=1000).fit(known, labelled.label)
-        found.append({"C": strength} | scores_of(head.predict_proba(unseen), head.classes_, scored.label))
+    for strength, weights in itertools.product(HEAD_STRENGTHS, [None, "balanced"]):
+        head = model.model_head.set_params(C=strength, class_weight=weights, max_iter=1000)
+        head.fit(known, labelled.label)
+        scores = scores_of(head.predict_proba(unseen), head.classes_, scored.label)
+        found.append({"C": strength, "balanced": weights is not None} | scores)
     return found
 
 
