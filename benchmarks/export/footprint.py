@@ -1,6 +1,6 @@
 """Measures an export's start and memory: python -m benchmarks.export.footprint DATA_ROOT RECORDS --models DIR
 
-It needs an idle machine, and GNU time.
+It needs GNU time, and for the start an idle machine.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 import venv
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -40,14 +41,14 @@ def first_answer(python: Path, export: Path) -> dict[str, float]:
     return {"seconds": statistics.median(seconds), "megabytes": max(megabytes)}
 
 
-def long_file(export: Path, test_file: Path, rows: int, scratch: Path) -> dict[str, float]:
-    """Send a CSV file of so many rows through typhoon-predict, into JSON Lines."""
+def long_file(export: Path, test_file: Path, rows: int, scratch: Path) -> float:
+    """Send a CSV file of so many rows through typhoon-predict, into JSON Lines, and give its megabytes."""
     read_csv(test_file).sample(rows, replace=True, random_state=0).to_csv(scratch / "long.csv", index=False)
     program = [sys.executable, "-c", "from typhoon.cli.predict import main; main()"]
-    seconds, megabytes = run([*program, export.resolve(), "long.csv", "--out", "long.jsonl"], scratch)
+    _, megabytes = run([*program, export.resolve(), "long.csv", "--out", "long.jsonl"], scratch)
     with (scratch / "long.jsonl").open() as answers:
         assert sum(1 for _ in answers) == rows
-    return {"seconds": seconds, "megabytes": megabytes}
+    return megabytes
 
 
 def main() -> None:
@@ -55,19 +56,20 @@ def main() -> None:
     parser.add_argument("data_root", type=Path)
     parser.add_argument("records", type=Path)
     parser.add_argument("--models", type=Path, required=True)
+    parser.add_argument("--part", choices=["start", "long_files"], required=True)
     given = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        python = new_environment(Path(scratch, "environment"))
-        for name in ("banking77", "tweet_emotion", "thucnews_zh"):
-            for size in ("tiny", "small"):
+        if given.part == "start":
+            python = new_environment(Path(scratch, "environment"))
+            for name, size in product(["banking77", "thucnews_zh"], ["tiny", "small"]):
                 figures = first_answer(python, given.models / f"{name}-0" / size)
-                record(given.records, {"set": name, "model": size, "rows": 1} | figures)
-
-        export = given.models / "banking77-0/tiny"
-        test_file = folder_of(given.data_root, "banking77") / "test.csv"
-        for rows in (100_000, 1_000_000):
-            figures = long_file(export, test_file, rows, Path(scratch))
-            record(given.records, {"set": "banking77", "model": "tiny", "rows": rows} | figures)
+                record(given.records, {"set": name, "model": size} | figures)
+        else:
+            export = given.models / "clinc150-0/tiny"
+            test_file = folder_of(given.data_root, "clinc150") / "test.csv"
+            for rows in (100_000, 1_000_000):
+                megabytes = long_file(export, test_file, rows, Path(scratch))
+                record(given.records, {"rows": rows, "megabytes": megabytes})
 
 
 if __name__ == "__main__":

@@ -30,7 +30,8 @@ def tables(folder: Path) -> list[str]:
         accuracies(models),
         speeds_and_sizes(models),
         checks(models),
-        footprints(records["footprint"]),
+        starts(records["start"]),
+        long_files(records["long_files"]),
         masks(records["masks"]),
     ]
 
@@ -76,12 +77,17 @@ def checks(models: pd.DataFrame) -> str:
     return markdown(["Export", "Steps", "Bits", "Same answers", "Expected loss", "Test loss"], lines)
 
 
-def footprints(runs: pd.DataFrame) -> str:
+def starts(runs: pd.DataFrame) -> str:
     lines = [
-        [f"`{run.set}`, `{run.model}`", f"{run.rows:,}", f"{run.seconds:.2f}", f"{run.megabytes:.0f}"]
+        [f"`{run.set}`, `{run.model}`", f"{run.seconds:.2f}", f"{run.megabytes:.0f}"]
         for run in runs.itertuples()
     ]
-    return markdown(["Export", "Rows", "Seconds", "Peak memory, MB"], lines)
+    return markdown(["Export", "Seconds", "Peak memory, MB"], lines)
+
+
+def long_files(runs: pd.DataFrame) -> str:
+    lines = [[f"{run.rows:,}", f"{run.megabytes:.0f}"] for run in runs.itertuples()]
+    return markdown(["Rows", "Peak memory, MB"], lines)
 
 
 def masks(runs: pd.DataFrame) -> str:
