@@ -53,7 +53,7 @@ def measure_set(folder: Path, test: pd.DataFrame) -> dict[str, dict[str, Any]]:
     for name, prompt in prompts.items():
         figures = measure(typhoon.load(folder / name).predict, prompt + test.text, test.label)
         check = json.loads((folder / name / "config.json").read_bytes())["export"]
-        found[name] = figures | {"megabytes": megabytes(folder / name), "check": check}
+        found[name] = figures | {"megabytes": check["megabytes"], "check": check}
 
     file = folder / "fasttext.bin"
     figures = measure(partial(fasttext_labels, fasttext.load_model(str(file))), test.text, test.label)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.auto import tables as auto_tables
+from benchmarks.export import tables as export_tables
 from tests.outputs import records
 from typhoon.config import compose
 from typhoon.report.analysis import analyse
@@ -157,6 +158,7 @@ def test_the_objectives_page_states_the_records_at_each_arms_best_learning_rate(
         )
 
 
-def test_the_benchmark_page_has_the_tables_of_its_records():
-    page = (ROOT / "results/auto/README.md").read_text()
-    assert re.findall(r"(?m)^\|.*(?:\n\|.*)*", page) == auto_tables.tables(RESULTS / "auto")
+@pytest.mark.parametrize(("study", "module"), [("auto", auto_tables), ("export", export_tables)])
+def test_a_benchmark_page_has_the_tables_of_its_records(study, module):
+    page = (RESULTS / study / "README.md").read_text()
+    assert re.findall(r"(?m)^\|.*(?:\n\|.*)*", page) == module.tables(RESULTS / study)
