@@ -18,6 +18,7 @@ import typhoon
 from benchmarks.auto.sheets import is_recorded, parser_of, read_csv, read_set, record, scores_of
 from benchmarks.auto.timed import command_for
 from typhoon.auto.handover import TAKEOVER
+from typhoon.auto.typed_labels import NEW
 from typhoon.hardware import device_name
 from typhoon.inference.manifest import read_blend_file
 
@@ -25,10 +26,13 @@ _MINUTES = 5
 _FIRST_ROW = 2  # its number in a sheet, below the header
 
 
-def fill_in(file: Path, rows: pd.DataFrame) -> None:
+def fill_in(search: Path, rows: pd.DataFrame) -> None:
+    file = search / "label_next.csv"
     label_next = read_csv(file)
     places = label_next.row.astype(int) - _FIRST_ROW
-    label_next["your_label"] = rows.label.iloc[places].tolist()
+    labels = rows.label.iloc[places]
+    is_known = labels.isin(read_blend_file(search / "model").classes)
+    label_next["your_label"] = labels.where(is_known, f"{NEW} " + labels).tolist()
     label_next.to_csv(file, index=False)
 
 
@@ -49,7 +53,7 @@ def seconds_to_takeover(folder: Path) -> float | None:
 
 
 def measure(folder: Path, rows: pd.DataFrame, scored: pd.DataFrame) -> dict[str, Any]:
-    fill_in(folder / "search" / "label_next.csv", rows)
+    fill_in(folder / "search", rows)
     seconds = seconds_to_takeover(folder)
 
     model = typhoon.load(folder / "search")

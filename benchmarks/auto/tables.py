@@ -22,6 +22,7 @@ def tables(folder: Path) -> list[str]:
         beside_setfit(records["timed"], records["setfit"]),
         setfit_tuning(records["setfit_tuning"]),
         arms(records["uneven"], "macro_f1", {"no_pool": "No pool", "pool": "Uneven pool"}),
+        second_round(records["command"], records["second_round"]),
         *estimates(records["estimates"]),
         names_alone(records["names"]),
         rounds(records["rounds"]),
@@ -64,6 +65,20 @@ def setfit_tuning(runs: pd.DataFrame) -> str:
         for (steps, rate), row in means.iterrows()
     ]
     return markdown(["Steps", "Learning rate", *(f"C = {strength}" for strength in means)], lines)
+
+
+def second_round(first: pd.DataFrame, second: pd.DataFrame) -> str:
+    runs = second.merge(first, on=["set", "draw"], suffixes=("", "_before"))
+    lines = [
+        [
+            f"`{run.set}`",
+            f"{100 * run.accuracy_before:.1f}",
+            f"{100 * run.accuracy:.1f}",
+            f"{run.seconds:.0f}",
+        ]
+        for run in runs.itertuples()
+    ]
+    return markdown(["Set", "First round", "First new model", "Seconds"], lines)
 
 
 def estimates(runs: pd.DataFrame) -> list[str]:
