@@ -3,7 +3,6 @@
 It needs GNU time, and for the start an idle machine.
 """
 
-import argparse
 import re
 import statistics
 import subprocess
@@ -16,6 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.auto.sheets import folder_of, read_csv, record
+from benchmarks.export.arguments import parser_of
 
 _STARTS = 9
 
@@ -52,10 +52,7 @@ def long_file(export: Path, test_file: Path, rows: int, scratch: Path) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_root", type=Path)
-    parser.add_argument("records", type=Path)
-    parser.add_argument("--models", type=Path, required=True)
+    parser = parser_of(__doc__)
     parser.add_argument("--part", choices=["start", "long_files"], required=True)
     given = parser.parse_args()
     with TemporaryDirectory() as scratch:

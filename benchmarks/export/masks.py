@@ -3,7 +3,6 @@
 Its validation rows are texts of the blend's pool that no student sees, with their true labels.
 """
 
-import argparse
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -20,6 +19,7 @@ from lightning import Callback
 
 import typhoon
 from benchmarks.auto.sheets import is_recorded, read_set, record, scores_of
+from benchmarks.export.arguments import parser_of
 from typhoon.data.batch import Batch
 from typhoon.data.collator import Collator
 from typhoon.data.corpus import LabelledCorpus
@@ -165,10 +165,7 @@ def measure_arm(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_root", type=Path)
-    parser.add_argument("records", type=Path)
-    parser.add_argument("--models", type=Path, required=True, help="the --keep of benchmarks.auto.timed")
+    parser = parser_of(__doc__)
     parser.add_argument("--sets", nargs="+", default=["banking77", "stackoverflow", "tweet_emotion"])
     parser.add_argument("--draws", nargs="+", type=int, default=[0], help="each is its students' seed too")
     given = parser.parse_args()

@@ -3,7 +3,6 @@
 It needs an idle machine. A model's time covers all that turns a list of texts into a list of labels.
 """
 
-import argparse
 import json
 import time
 from collections.abc import Callable
@@ -17,6 +16,7 @@ from sklearn.metrics import accuracy_score, f1_score
 
 import typhoon
 from benchmarks.auto.sheets import folder_of, read_csv, record
+from benchmarks.export.arguments import parser_of
 from benchmarks.export.rivals import SETS, fasttext_labels
 from typhoon.hardware import core_count, cpu_name
 
@@ -62,10 +62,7 @@ def measure_set(folder: Path, test: pd.DataFrame) -> dict[str, dict[str, Any]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data_root", type=Path)
-    parser.add_argument("records", type=Path)
-    parser.add_argument("--models", type=Path, required=True)
+    parser = parser_of(__doc__)
     given = parser.parse_args()
     if core_count() > 1:
         parser.error("start it on one core, with taskset -c 0")
