@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from benchmarks.auto.estimates import DESIGNS
-from benchmarks.auto.sheets import FOLDERS
+from benchmarks.auto.sheets import SETS
 
 CHOSEN_HEAD, DEFAULT_HEAD = 30, 1  # SetFit's C
 
@@ -19,6 +19,7 @@ def tables(folder: Path) -> list[str]:
         file.stem: pd.read_json(file, lines=True, dtype={"rate": float}) for file in folder.glob("*.jsonl")
     }
     return [
+        *beside_release(records["command"], records["released"]),
         beside_setfit(records["timed"], records["setfit"]),
         setfit_tuning(records["setfit_tuning"]),
         arms(records["uneven"], "macro_f1", {"no_pool": "No pool", "pool": "Uneven pool"}),
@@ -29,6 +30,16 @@ def tables(folder: Path) -> list[str]:
         unknown_rows(records["hidden"], records["out_of_scope"]),
         planted_errors(records["planted"]),
         slow_candidates(records["slow"]),
+    ]
+
+
+def beside_release(ours: pd.DataFrame, released: pd.DataFrame) -> list[str]:
+    """Tabulate the accuracy, and then the macro F1."""
+    ours = ours.set_index(["set", "draw"])
+    released = released.set_index(["set", "draw"])
+    return [
+        _compared({"`16dd4cf`": released[metric], "`typhoon-auto`": ours[metric]})
+        for metric in ("accuracy", "macro_f1")
     ]
 
 
@@ -49,9 +60,11 @@ def arms(runs: pd.DataFrame, metric: str, names: dict[str, str]) -> str:
 def _compared(columns: dict[str, pd.Series]) -> str:
     """Tabulate each set's means in percent, and the last column's gain on the one before it."""
     scores = 100 * pd.DataFrame(columns)
-    gains, lines = scores.iloc[:, -1] - scores.iloc[:, -2], []
-    for name in FOLDERS["few_labels"]:
-        means, own = (f"{mean:.1f}" for mean in scores.loc[name].mean()), gains.loc[name]
+    gains = scores.iloc[:, -1] - scores.iloc[:, -2]
+    lines = []
+    for name in sorted(scores.index.unique("set"), key=SETS.index):
+        means = (f"{mean:.1f}" for mean in scores.loc[name].mean())
+        own = gains.loc[name]
         lines.append([f"`{name}`", *means, f"{own.mean():+.1f} ({own.min():+.1f} to {own.max():+.1f})"])
     means = (f"{mean:.1f}" for mean in scores.mean())
     lines.append(["Mean", *means, mean_with_interval(gains.groupby("set").mean())])
