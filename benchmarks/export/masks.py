@@ -35,6 +35,7 @@ from typhoon.launch.process_state import keep_freed_memory, quieten_libraries
 from typhoon.masking import IdfMasking, MaskingStrategy, RandomMasking, Typhoon
 from typhoon.masking.vocabulary import Vocabulary
 from typhoon.models.backbone import Backbone
+from typhoon.models.corpus_vocabulary import types_with_mask
 from typhoon.models.masked_lm import MaskedLanguageModelling
 from typhoon.models.optimisation import Optimisation
 from typhoon.tables.row_keys import text_key
@@ -96,7 +97,7 @@ def adapt(lesson: Lesson, masker_name: str, seed: int) -> tuple[Backbone, Maskin
     corpus = tokenise(lesson.rows, backbone.tokenizer, _MOST_TOKENS)
     vocabulary = Vocabulary.of(backbone.tokenizer)
     masker = MASKERS[masker_name]().prepare(vocabulary, corpus, seed)
-    types = torch.from_numpy(np.union1d(corpus.types(), [vocabulary.mask_id]))
+    types = types_with_mask(corpus, vocabulary.mask_id)
     plan = Optimisation(10 * math.ceil(len(corpus) / 64), learning_rate=2e-3, dropout=0)
     phase = MaskedLanguageModelling(backbone.masked_lm, plan, seed, token_ids=types)
     trainer = PhaseTrainer({"accelerator": "cpu", "devices": 1}, Shard())

@@ -22,10 +22,10 @@ def cpu_name() -> str:
     return platform.processor() or platform.machine()
 
 
-def core_count() -> int:
+def core_count(physical: bool = False) -> int:
     from joblib import cpu_count  # it knows of affinity and container quotas
 
-    return cpu_count()
+    return cpu_count(only_physical_cores=physical)
 
 
 def device_name(accelerator: str) -> str:

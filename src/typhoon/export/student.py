@@ -15,7 +15,7 @@ from typhoon.data.corpus import LabelledCorpus
 from typhoon.data.sampler import Shard
 from typhoon.data.tokenise import tokenise
 from typhoon.models.backbone import Backbone
-from typhoon.models.corpus_vocabulary import can_cut_vocabulary
+from typhoon.models.corpus_vocabulary import can_cut_vocabulary, types_with_mask
 from typhoon.models.fast.packed import has_fast_path
 from typhoon.models.masked_lm import MaskedLanguageModelling
 from typhoon.models.mean_pooled import MeanPooled
@@ -109,7 +109,7 @@ def distil(
     corpus = tokenise(rows, backbone.tokenizer, max_length)
     types = None
     if can_cut_vocabulary(model):
-        types = torch.from_numpy(np.union1d(corpus.types(), [backbone.tokenizer.mask_token_id]))
+        types = types_with_mask(corpus, backbone.tokenizer.mask_token_id)
 
     steps = max(recipe.epochs * math.ceil(len(rows) / _BATCH_SIZE), recipe.least_steps)
     plan = Optimisation(steps, recipe.learning_rate, dropout=0, head_learning_rate=_HEAD_LEARNING_RATE)

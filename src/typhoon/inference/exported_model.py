@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import cpu_count
 from tokenizers import Encoding, Tokenizer
 
 from typhoon.data.pieces import pieces_of_windows
 from typhoon.errors import InputError
+from typhoon.hardware import core_count
 from typhoon.inference.manifest import Manifest
 from typhoon.inference.predictor import Predictor, Texts
 from typhoon.tasks.kind import Array, Outputs
@@ -37,7 +37,7 @@ class ExportedModel(Predictor):
 
         # Its own default is every core of the host, whatever a container or a job is allowed.
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = cpu_count(only_physical_cores=True)
+        options.intra_op_num_threads = core_count(physical=True)
         try:
             self._session = onnxruntime.InferenceSession(
                 folder / ONNX_FILE, options, providers=["CPUExecutionProvider"]

@@ -9,13 +9,12 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from typhoon import locks
+from typhoon.hardware import core_count
 from typhoon.spec.devices import visible_gpus
 
 
 def thread_share(jobs: int) -> int:
-    from joblib import cpu_count  # it knows of affinity and container quotas
-
-    return max(1, cpu_count(only_physical_cores=True) // jobs)
+    return max(1, core_count(physical=True) // jobs)
 
 
 def local_jobs(launcher: Mapping[str, Any], accelerator: str) -> int:

@@ -2,11 +2,13 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import PreTrainedModel
 
+from typhoon.data.corpus import Corpus
 from typhoon.models.outline import has_hooks
 from typhoon.models.stand_in import StandIn, is_plain
 
@@ -73,3 +75,8 @@ def can_cut_vocabulary(model: PreTrainedModel) -> bool:
     with decoder.register_forward_hook(lambda module, inputs, output: decoded.append(output)):
         logits = model(input_ids=torch.tensor([[5, 6]], device=model.device)).logits
     return bool(decoded) and torch.equal(decoded[-1], logits)
+
+
+def types_with_mask(corpus: Corpus, mask_id: int) -> Tensor:
+    """List the ids that an MLM phase needs on a corpus."""
+    return torch.from_numpy(np.union1d(corpus.types(), [mask_id]))

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,6 +15,7 @@ from typhoon.errors import InputError
 from typhoon.masking import PerTypeMasking, RandomMasking
 from typhoon.masking.validation import FixedValidationMask
 from typhoon.models.backbone import Backbone
+from typhoon.models.corpus_vocabulary import types_with_mask
 from typhoon.models.masked_lm import HeadWarmup, MaskedLanguageModelling
 from typhoon.models.trainable import Lora, training_only
 from typhoon.store.artefacts import Artefact
@@ -51,7 +51,7 @@ def adapt(setup: Setup, artefact: Artefact) -> Adapted:
     steps = settings.steps(len(train.corpus) if masker else 0)
     types = None
     if settings.vocabulary and steps:
-        types = torch.from_numpy(np.union1d(train.corpus.types(), [setup.vocabulary.mask_id]))
+        types = types_with_mask(train.corpus, setup.vocabulary.mask_id)
         log.info(f"The MLM softmax covers the {len(types):,} token types of the text.")
     plan = optimisation(spec, "mlm", steps)
     fixed_mask = FixedValidationMask(setup.vocabulary, train.corpus)
