@@ -1,6 +1,7 @@
 """Cuts the few-label data sets into the studies' splits: python -m benchmarks.few_labels_splits DATA_ROOT
 
-It reads `few_labels/<name>/train.csv` and `test.csv` there, whose training rows must be shuffled, and writes
+It reads `train.csv` and `test.csv` in each folder of `few_labels/`, and in `wild/trec` and
+`wild/tweet_emotion` if they are there. The training rows must be shuffled. It writes
 `few_labels_tuning/<name>/` with a validation file and `few_labels_test/<name>/` with the test file.
 """
 
@@ -12,14 +13,17 @@ import pandas as pd
 
 from typhoon.outputs import OutputFolder
 
-POOL_ROWS, VALIDATION_ROWS = 10_000, 1_500
+POOL_ROWS = 10_000
+VALIDATION_ROWS = 1_500
+FOLDERS = ("few_labels/*", "wild/trec", "wild/tweet_emotion")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data_root", type=Path)
     root = parser.parse_args().data_root
-    for folder in sorted(path.parent for path in root.glob("few_labels/*/train.csv")):
+    folders = [file.parent for pattern in FOLDERS for file in root.glob(f"{pattern}/train.csv")]
+    for folder in sorted(folders):
         train, test = (
             pd.read_csv(folder / name, dtype=str, keep_default_na=False) for name in ("train.csv", "test.csv")
         )
