@@ -1,10 +1,18 @@
+from collections import Counter
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from scipy import sparse
 
-from benchmarks.own_maskers import TopicalMasking, VariedRateMasking, likeness_of_contexts
+from benchmarks.own_maskers import (
+    IdfAttentionMasking,
+    TopicalMasking,
+    VariedRateMasking,
+    likeness_of_contexts,
+)
 from tests import tiny
 
 
@@ -35,3 +43,17 @@ def test_the_budget_is_met(strategy, rate):
     corpus = tiny.corpus(tiny.sentences(4000))
     batch = strategy(rate).prepare(tiny.vocabulary(), corpus).mask(tiny.whole(corpus))
     assert batch.picked.sum() / batch.maskable.sum() == pytest.approx(rate, abs=0.02)
+
+
+def test_a_token_scores_its_attention_times_its_idf():
+    corpus = tiny.corpus(tiny.sentences(40))
+    batch = tiny.whole(corpus)
+    attention = torch.rand(len(batch.token_ids), generator=torch.Generator().manual_seed(0))
+    model = SimpleNamespace(attention=lambda batch, layer: attention)
+    scores = IdfAttentionMasking().prepare(tiny.vocabulary(), corpus).scores(batch, model)
+
+    tokens = batch.token_ids[batch.maskable].tolist()
+    counts = Counter(tokens)
+    idf = [max(0.1, np.log(40 / counts[token])) for token in tokens]
+    assert len(set(idf)) > 1
+    assert (scores / attention)[batch.maskable].tolist() == pytest.approx(idf)

@@ -1,13 +1,14 @@
 """The page of results. Its figures count the same rows as the expected accuracy, and need enough."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from typhoon.auto import charts
 from typhoon.auto.charts import LineChart, Point, line_chart
-from typhoon.auto.estimate import LEAST_TEXTS, Estimate
+from typhoon.auto.estimate import LEAST_TEXTS, Estimate, Score
 from typhoon.auto.results import AutoResult, Records
 from typhoon.auto.suggestions import Suggestions
 from typhoon.inference.manifest import Round
@@ -77,15 +78,20 @@ def _round_chart(rounds: list[Round]) -> LineChart | None:
     return line_chart(points, some_ticks, (-0.5, len(rounds) - 0.5)) if points else None
 
 
-def _threshold_chart(estimate: Estimate) -> LineChart:
+def _answers_by_threshold(estimate: Estimate) -> Iterator[tuple[float, float, Score]]:
+    """Yield each threshold, the share of the rows that pass it, and their score."""
     rows = estimate.data.random_rows
     confidence = estimate.probabilities[rows].max(1)
-    points = []
     for threshold in _THRESHOLDS:
-        is_answered = confidence >= threshold
-        score = estimate.of_rows(rows[is_answered])
+        answered = rows[confidence >= threshold]
+        yield float(threshold), len(answered) / len(rows), estimate.of_rows(answered)
+
+
+def _threshold_chart(estimate: Estimate) -> LineChart:
+    points = []
+    for threshold, share, score in _answers_by_threshold(estimate):
         if score.has_figure:
-            points.append(Point(is_answered.mean(), score.value, score.interval, f"{threshold:g}"))
+            points.append(Point(share, score.value, score.interval, f"{threshold:g}"))
     least = min(np.floor(10 * points[-1].x) / 10, 0.8)
     ticks = {share: f"{share:.0%}" for share in np.arange(1, least - 0.01, -0.1 if least > 0.45 else -0.2)}
     return line_chart(points, ticks, (least - 0.03, 1))
@@ -102,16 +108,12 @@ def _probability_by_class(estimate: Estimate, suggestions: Suggestions) -> list[
 
 def threshold_table(estimate: Estimate) -> Records:
     """Show how the accuracy rises as the rows below a threshold are left open."""
-    rows = estimate.data.random_rows
-    confidence = estimate.probabilities[rows].max(1)
     table = []
-    for threshold in _THRESHOLDS:
-        answered = rows[confidence >= threshold]
-        score = estimate.of_rows(answered)
+    for threshold, share, score in _answers_by_threshold(estimate):
         table.append(
             {
-                "threshold": float(threshold),
-                "share answered": len(answered) / len(confidence),
+                "threshold": threshold,
+                "share answered": share,
                 "accuracy": score.value if score.has_figure else None,
                 "95% interval": "{:.3f} to {:.3f}".format(*score.interval) if score.has_figure else None,
             }
