@@ -11,7 +11,8 @@ from scipy import stats
 from benchmarks.auto.estimates import DESIGNS
 from benchmarks.auto.sheets import SETS
 
-CHOSEN_HEAD, DEFAULT_HEAD = 30, 1  # SetFit's C
+SETFIT_TRAINING = ["steps", "rate", "names"]
+SETFIT_HEAD = ["C", "balanced"]
 
 
 def tables(folder: Path) -> list[str]:
@@ -20,9 +21,8 @@ def tables(folder: Path) -> list[str]:
     }
     return [
         *beside_release(records["command"], records["released"]),
-        beside_setfit(records["timed"], records["setfit"]),
-        setfit_tuning(records["setfit_tuning"]),
-        arms(records["uneven"], "macro_f1", {"no_pool": "No pool", "pool": "Uneven pool"}),
+        *beside_setfit(records["command"], records["rival"], records["rival_tuning"]),
+        setfit_tuning(records["rival_tuning"]),
         second_round(records["command"], records["second_round"]),
         *estimates(records["estimates"]),
         names_alone(records["names"]),
@@ -43,18 +43,16 @@ def beside_release(ours: pd.DataFrame, released: pd.DataFrame) -> list[str]:
     ]
 
 
-def beside_setfit(ours: pd.DataFrame, setfit: pd.DataFrame) -> str:
-    runs = {
-        "SetFit, default head": setfit[setfit.C == DEFAULT_HEAD],
-        "SetFit, tuned": setfit[setfit.C == CHOSEN_HEAD],
-        "`typhoon-auto`": ours,
-    }
-    return _compared({name: each.set_index(["set", "draw"]).accuracy for name, each in runs.items()})
-
-
-def arms(runs: pd.DataFrame, metric: str, names: dict[str, str]) -> str:
-    scores = runs.pivot(index=["set", "draw"], columns="arm", values=metric)
-    return _compared({name: scores[arm] for arm, name in names.items()})
+def beside_setfit(ours: pd.DataFrame, setfit: pd.DataFrame, tuning: pd.DataFrame) -> list[str]:
+    """Tabulate the accuracy, and then the macro F1, of the settings that were best on validation rows."""
+    settings = SETFIT_TRAINING + SETFIT_HEAD
+    chosen = tuning.groupby(settings).accuracy.mean().idxmax()
+    setfit = setfit.groupby(settings).get_group(chosen).set_index(["set", "draw"])
+    ours = ours.set_index(["set", "draw"])
+    return [
+        _compared({"SetFit": setfit[metric], "`typhoon-auto`": ours[metric]})
+        for metric in ("accuracy", "macro_f1")
+    ]
 
 
 def _compared(columns: dict[str, pd.Series]) -> str:
@@ -72,12 +70,13 @@ def _compared(columns: dict[str, pd.Series]) -> str:
 
 
 def setfit_tuning(runs: pd.DataFrame) -> str:
-    means = 100 * runs.pivot_table("accuracy", ["steps", "rate"], "C")
+    means = 100 * runs.pivot_table("accuracy", SETFIT_TRAINING, SETFIT_HEAD)
     lines = [
-        [str(steps), f"{rate:.5f}", *(f"{mean:.1f}" for mean in row)]
-        for (steps, rate), row in means.iterrows()
+        [str(steps), f"{rate:.5f}", "Yes" if names else "No", *(f"{mean:.1f}" for mean in row)]
+        for (steps, rate, names), row in means.iterrows()
     ]
-    return markdown(["Steps", "Learning rate", *(f"C = {strength}" for strength in means)], lines)
+    heads = [f"C = {strength}{', balanced' if balanced else ''}" for strength, balanced in means]
+    return markdown(["Steps", "Learning rate", "Names", *heads], lines)
 
 
 def second_round(first: pd.DataFrame, second: pd.DataFrame) -> str:
