@@ -87,6 +87,7 @@ evaluate:
 export:
   model: true
   adapted_model: false  # always written when there is no fine-tuning
+  token_rates: true  # of a masker that has a rate for each type
 
 # Finished stages, which runs share. typhoon-store lists and prunes them.
 store:

@@ -20,7 +20,7 @@ task:
   labels_per_class: 5
   primary_metric: accuracy
 evaluate: {batch_size: 128}
-export: {model: false}
+export: {model: false, token_rates: false}
 
 hydra:
   mode: MULTIRUN

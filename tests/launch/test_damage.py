@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from benchmarks.keep_records import keep_records
 from tests.interruptions import crashing_at
 from tests.outputs import assert_identical
 from typhoon.cli import inspect
@@ -68,6 +69,19 @@ def test_a_finished_run_gets_the_models_that_are_asked_for_later_and_keeps_all_e
     assert {file: file.read_bytes() for file in before} == before
     assert (folder.adapted_model / "model.safetensors").exists()
     assert_identical(folder, run(f"output_root={tmp_path / 'at_once'}"))
+
+
+@pytest.mark.slow
+def test_a_record_alone_is_a_finished_run_if_nothing_else_is_asked_for(run, tmp_path):
+    nothing_else = ["export.model=false", "export.token_rates=false"]
+    folder = run(*nothing_else)
+    assert folder.read().mlm.rates and not folder.token_rates.exists()
+
+    keep_records(tmp_path / "runs", tmp_path / "kept", small=True)
+    elsewhere = f"output_root={tmp_path / 'kept'}"
+    copy = run(*nothing_else, elsewhere)
+    assert list(copy.path.iterdir()) == [copy.record]
+    assert run("export.model=false").token_rates.exists()
 
 
 @pytest.mark.slow

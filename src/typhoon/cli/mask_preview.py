@@ -95,7 +95,10 @@ def _tokenizer_of(folder: RunFolder, backbone_path: str) -> Any:
 
 def _stored_rates(folder: RunFolder) -> dict[int, float]:
     if not folder.has_whole_token_rates(folder.read()):
-        raise InputError(f"{folder.token_rates} is missing or damaged. The run's command makes it again.")
+        raise InputError(
+            f"{folder.token_rates} is missing or damaged. "
+            "The run's command makes it again, with export.token_rates=true."
+        )
     with folder.token_rates.open(encoding="utf-8-sig", newline="") as file:
         return {int(row["token_id"]): float(row["rate"]) for row in csv.DictReader(file)}
 

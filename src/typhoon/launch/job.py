@@ -93,7 +93,8 @@ class Job:
         lacking = [path for path in wanted_models if not is_whole_model(path)]
 
         record = folder.read()
-        if record.mlm.rates and not folder.has_whole_token_rates(record):
+        wants_token_rates = spec.export.token_rates and record.mlm.rates
+        if wants_token_rates and not folder.has_whole_token_rates(record):
             lacking.append(folder.token_rates)
         return lacking
 

@@ -10,6 +10,7 @@ StageName = Literal["adapt", "finetune", "evaluate"]
 class ExportSpec(Section):
     model: Switch = True
     adapted_model: Switch = False
+    token_rates: Switch = True
 
 
 class StoreSpec(Section):

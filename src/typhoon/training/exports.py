@@ -33,12 +33,12 @@ class Results:
 
 
 def export_adapted(setup: Setup, adapted: Adapted) -> Results:
-    """Copy the token rates, and save the adapted model if it is wanted."""
+    """Copy the token rates and save the adapted model, if they are wanted."""
     if not setup.writes:
         return Results()
     spec = setup.spec
     rates = adapted.artefact.path / TOKEN_RATES
-    if rates.exists():
+    if spec.export.token_rates and rates.exists():
         shutil.copyfile(rates, setup.folder.token_rates)
     if spec.saves_adapted_model:
         adapted.backbone.save_adapted(setup.folder.adapted_model, mlm_length(spec, adapted.backbone))
