@@ -28,7 +28,8 @@ def made_up(monkeypatch, tiny):
         def execute(job, isolated):
             splits = ["test"] if job.spec.evaluate.test else ["validation"]
             metrics = {split: {"macro_f1": score(job)} for split in splits}
-            phase = {"steps": 10, "median_step_seconds": 0.1}
+            step_seconds = 5.0 if job.names["masker"] == "position_loss" else 0.1
+            phase = {"steps": 10, "median_step_seconds": step_seconds}
             baseline = {split: {"macro_f1": 0.3} for split in splits}
             results = {
                 "baseline": baseline,
@@ -54,6 +55,13 @@ def scoring(gains, sd=0.002):
 
 
 QUICK = "compare.grid=[]", "compare.looks=[4,6]"
+
+
+def test_the_forecast_counts_each_arms_own_steps(made_up, caplog):
+    with caplog.at_level("INFO", logger="typhoon"):
+        made_up(scoring({}), *QUICK, "compare.confirm=false", arms=["random", "position_loss"])
+    # A seed has 20 made-up steps at 0.1 s and 20 at 5 s, and loads twice for 3 s: 108 s.
+    assert "about 7 min to the first look, and 11 min if it needs every seed" in caplog.text
 
 
 @pytest.mark.slow

@@ -89,7 +89,7 @@ class Report:
         for cell in self.cells:
             warned += sum(bool(run.warnings) for run in cell.runs)
         if warned:
-            lines.append(f"Warning: {counted(warned, 'run')} may have a useless model. The page says why.")
+            lines.append(f"The page lists warnings about {counted(warned, 'run')}.")
         lines.append("")
         lines.append(f"{self.extent()}. {basis(self.comparisons)}".strip())
         return "\n".join(lines)

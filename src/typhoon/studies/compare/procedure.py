@@ -131,9 +131,9 @@ def _announce_time(
     tuning_seconds = 0.0
     seconds_per_seed = 0.0
     for task in request.tasks:
-        tuning_jobs = [trial.job for trial in _trials(tunings[task])]
+        tuning_jobs = {tuning.arm: [trial.job for trial in tuning.all_trials] for tuning in tunings[task]}
         tuning_seconds += forecast(request, task, tuning_jobs, isolated)
-        jobs_of_one_seed = [request.untuned[task, arm] for arm in request.spec.arms]
+        jobs_of_one_seed = {arm: [request.untuned[task, arm]] for arm in request.spec.arms}
         seconds_per_seed += forecast(request, task, jobs_of_one_seed, isolated)
 
     seeds_done = 0.0

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -107,31 +107,31 @@ def _progress(title: str | None, jobs: list[Job], total: int) -> Iterator[None]:
         watcher.join()
 
 
-def forecast(request: Request, task: str, jobs: Sequence[Job], isolated: bool) -> float:
-    """Estimate the seconds that a task's unfinished jobs take, from a few timed steps of each phase."""
-    waiting = [job for job in jobs if not job.is_done()]
-    if not waiting:
-        return 0
-    # An arm with an MLM phase times both phases.
-    arm = max(request.spec.arms, key=lambda arm: request.untuned[task, arm].spec.has_mlm)
+def forecast(request: Request, task: str, jobs: Mapping[str, Sequence[Job]], isolated: bool) -> float:
+    """Estimate the seconds that a task's unfinished `jobs`, which are listed by arm, take.
+
+    A few steps of every arm are timed, as one masker's step can take several times as long as another's.
+    """
     short = [f"mlm.max_steps={_PROBE_STEPS}", f"finetune.max_steps={_PROBE_STEPS}"]
     unrecorded = ["evaluate.test=false", "store.keep=false", "logger=none"]
-    probe = request.trial(task, arm, [*short, *unrecorded], ".timing")
-    run_trials(request, [probe], None, isolated)
-    timed = probe.job.folder.read()
+    probes = {arm: request.trial(task, arm, [*short, *unrecorded], ".timing") for arm in jobs}
+    run_trials(request, list(probes.values()), None, isolated)
 
-    mlm_steps = {}  # by phase, as jobs may share one
-    finetune_steps = 0
-    for job in waiting:
-        if job.spec.has_mlm:
-            texts = len(job.data.mlm_rows[0]) + len(job.documents)
-            mlm_steps[job.stages[0].key()] = job.spec.mlm.steps(texts)
-        finetune_steps += job.spec.finetune.steps(len(job.data.splits["train"].texts))
-    seconds = _SECONDS_TO_LOAD * len(waiting)
-    seconds += sum(mlm_steps.values()) * (timed.mlm.median_step_seconds or 0)
-    seconds += finetune_steps * (timed.finetune.median_step_seconds or 0)
+    seconds = 0.0
+    mlm_seconds = {}  # by phase, as jobs may share one
+    for arm, probe in probes.items():
+        timed = probe.job.folder.read()
+        waiting = [job for job in jobs[arm] if not job.is_done()]
+        for job in waiting:
+            if job.spec.has_mlm:
+                texts = len(job.data.mlm_rows[0]) + len(job.documents)
+                steps = job.spec.mlm.steps(texts)
+                mlm_seconds[job.stages[0].key()] = steps * (timed.mlm.median_step_seconds or 0)
+            steps = job.spec.finetune.steps(len(job.data.splits["train"].texts))
+            seconds += _SECONDS_TO_LOAD + steps * (timed.finetune.median_step_seconds or 0)
+    seconds += sum(mlm_seconds.values())
 
-    spec = probe.job.spec
+    spec = request.first.spec
     if spec.launcher.engine == "local":
         seconds /= local_jobs(vars(spec.launcher), spec.trainer.accelerator)
     return seconds
