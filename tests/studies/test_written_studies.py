@@ -1,5 +1,6 @@
 """What the write-ups say of the studies, and what is chosen by them, against their committed records."""
 
+import json
 import re
 from pathlib import Path
 
@@ -118,6 +119,24 @@ def test_the_findings_state_the_declared_verdicts_of_fresh_seeds():
         arms = "none", "idf_placebo", "random", "idf"
         cells = (f"{scores.mean()[task, arm]:.1f} ± {scores.std()[task, arm]:.1f}" for arm in arms)
         assert f"| `{task}` | {' | '.join(cells)} |" in FEW_LABELS
+
+
+def test_the_challenger_across_tasks_is_the_best_arm_of_a_whole_exploration():
+    runs = runs_of("few_labels/across_tasks_explore")
+    assert "metrics.test.accuracy" not in runs
+    scores = (100 * runs["metrics.validation.accuracy"]).groupby([runs.masker, runs["settings.masker.rate"]])
+    assert scores.size().tolist() == [4] * 21
+    means, spreads = scores.mean(), scores.std()
+    for masker in runs.masker.unique():
+        cells = (f"{means[masker, rate]:.1f} ± {spreads[masker, rate]:.1f}" for rate in (0.3, 0.4, 0.5))
+        assert f"| `{masker}` | {' | '.join(cells)} |" in FEW_LABELS
+
+    declared = json.loads((RESULTS / "few_labels/across_tasks/declaration.json").read_text())
+    challenger, _ = means.drop("random").idxmax()
+    assert declared["primary"] == [[challenger, "random"]]
+    for task in declared["tasks"].values():
+        for masker in (challenger, "random"):
+            assert task["arms"][masker]["settings"]["masker.rate"] == means[masker].idxmax()
 
 
 def test_the_pretraining_page_states_the_records_of_nine_phases():
