@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 from transformers import AutoModelForMaskedLM, AutoModelForSequenceClassification, BertConfig
 
-from benchmarks.workload import Workload
+from benchmarks.workload import TOY_VOCABULARY_SIZE, Workload
 from typhoon.data.corpus import LabelledCorpus
 from typhoon.data.sampler import Shard
 from typhoon.data.tokenise import tokenise
@@ -28,7 +28,6 @@ from typhoon.training.trainer import PhaseTrainer
 # With plain gradient descent, a wrong gradient shows in proportion.
 _PLAN = Optimisation(4, 0.01, warmup=0, weight_decay=0, optimizer=torch.optim.SGD, dropout=0)
 _TOLERANCES = {"32-true": 2e-3, "bf16-mixed": 0.1}
-_TOKENS = 105  # the special ones, and the words of the toy text
 
 
 class NotHere(Exception):
@@ -37,7 +36,9 @@ class NotHere(Exception):
 
 def small_config(**settings: Any) -> BertConfig:
     sizes = {"hidden_size": 52, "num_attention_heads": 2, "intermediate_size": 64}  # TinyBERT's head size
-    return BertConfig(vocab_size=_TOKENS, num_hidden_layers=2, initializer_range=0.1, **sizes, **settings)
+    return BertConfig(
+        vocab_size=TOY_VOCABULARY_SIZE, num_hidden_layers=2, initializer_range=0.1, **sizes, **settings
+    )
 
 
 def _trained(

@@ -12,6 +12,7 @@ from transformers.trainer_pt_utils import get_length_grouped_indices
 BATCH_SIZE = 16
 RATE = 0.3
 VOCABULARY_SIZE = 30_522
+TOY_VOCABULARY_SIZE = 105  # the special tokens, and the words of the toy text
 
 # The checkpoint, and its sizes for a model built without a download.
 BACKBONES = {
@@ -52,11 +53,16 @@ class Workload:
     warmup_steps: int
     steps: int
 
-    def tokenizer(self, size: int = VOCABULARY_SIZE) -> Any:
+    def vocabulary_size(self) -> int:
+        # At toy size, an MLM head over BERT's vocabulary would take most of the time.
+        return TOY_VOCABULARY_SIZE if self.task == "toy" else VOCABULARY_SIZE
+
+    def tokenizer(self, size: int | None = None) -> Any:
         if self.data_root:
             return AutoTokenizer.from_pretrained(BACKBONES[self.backbone][0])
         special = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
-        tokens = special + [f"w{number}" for number in range(size - len(special))]
+        words = (size or self.vocabulary_size()) - len(special)
+        tokens = special + [f"w{number}" for number in range(words)]
         return BertTokenizer(vocab={token: index for index, token in enumerate(tokens)})
 
     def config(self) -> Any:
@@ -64,7 +70,7 @@ class Workload:
         if self.data_root:
             return AutoConfig.from_pretrained(path)
         sizes = {"hidden_size": width, "num_attention_heads": width // 64, "intermediate_size": 4 * width}
-        return BertConfig(vocab_size=VOCABULARY_SIZE, num_hidden_layers=layers, **sizes)
+        return BertConfig(vocab_size=self.vocabulary_size(), num_hidden_layers=layers, **sizes)
 
     def model(self, auto_class: Any) -> PreTrainedModel:
         torch.manual_seed(0)
