@@ -1,7 +1,9 @@
-"""Composes configs for the `run` fixture, where Hydra's reading of files would take a third of the time."""
+"""Two shortcuts to composed configs. Without them, Hydra would take much of the tests' time."""
 
 import copy
 import functools
+import io
+import pickle
 import re
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -12,6 +14,20 @@ from typhoon import config
 
 _SETS_A_VALUE = re.compile(r"(seed|output_root|\w+(\.\w+)+)=")
 _compose_once = functools.cache(config.compose)
+
+load = OmegaConf.load
+_parsed = {}
+
+
+def load_each_text_once(file):
+    """Stand in for `OmegaConf.load`, with which Hydra parses some twenty files for every config."""
+    if not isinstance(file, io.TextIOBase):
+        return load(file)
+    text = file.read()
+    if text not in _parsed:
+        file.seek(0)
+        _parsed[text] = pickle.dumps(load(file))
+    return pickle.loads(_parsed[text])  # a copy, as composing changes what it is given
 
 
 def compose(overrides):

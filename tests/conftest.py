@@ -12,6 +12,15 @@ def pytest_collection_finish():
     gc.freeze()  # or every full collection walks all that torch and transformers imported
 
 
+@pytest.fixture(scope="session", autouse=True)
+def config_files_are_parsed_once():
+    from omegaconf import OmegaConf
+
+    from tests.composing import load_each_text_once
+
+    OmegaConf.load = staticmethod(load_each_text_once)
+
+
 @pytest.fixture(scope="session")
 def backbone_folder(tmp_path_factory):
     from tests.tiny import save_backbone

@@ -6,7 +6,8 @@ import shutil
 import pytest
 import torch
 
-from typhoon.config import compose, spec_of
+from tests.composing import compose
+from typhoon.config import spec_of
 from typhoon.data import documents
 from typhoon.store.hashes import digest
 from typhoon.tasks.loading import load_task

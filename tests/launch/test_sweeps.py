@@ -158,5 +158,6 @@ def test_a_pre_empted_submitit_job_is_requeued_and_resumes(command, tiny, run, t
 
 @pytest.mark.slow
 def test_a_killed_sweep_ends_with_the_results_of_an_unbroken_one(tiny, capsys):
-    crashes.main(["--kills", "1", *tiny, "mlm.epochs=6", "finetune.epochs=6", "seed=0,1"])
+    half_way = "--seed", "9"  # a sweep that outruns a late kill must be started all over again
+    crashes.main(["--kills", "1", *half_way, *tiny, "mlm.epochs=6", "finetune.epochs=6", "seed=0,1"])
     assert "all 2 runs" in capsys.readouterr().out

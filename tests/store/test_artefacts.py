@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import typhoon
+from tests.composing import compose
 from tests.interruptions import crashing_at
 from tests.outputs import assert_identical, records, rows
 from tests.tiny import labelled_rows, save_rows, save_task
 from typhoon.cli import store
-from typhoon.config import compose
 from typhoon.launch.execute import execute
 from typhoon.launch.job import plan
 from typhoon.locks import shared_lock

@@ -4,8 +4,8 @@ import shutil
 import pytest
 from omegaconf import OmegaConf
 
+from tests.composing import compose
 from tests.tiny import save_rows, save_task
-from typhoon.config import compose
 from typhoon.launch.job import plan
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from typhoon.config import compose
+from tests.composing import compose
 from typhoon.launch.job import plan
 
 

@@ -7,9 +7,10 @@ import pytest
 import torch
 
 from tests import tiny
+from tests.composing import compose
 from tests.interruptions import crashing_at
 from tests.outputs import assert_identical, rows
-from typhoon.config import compose, resolved
+from typhoon.config import resolved
 from typhoon.data.corpus import LabelledCorpus
 from typhoon.models.masked_lm import MaskedLanguageModelling
 from typhoon.models.optimisation import Optimisation

@@ -6,10 +6,10 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from tests.composing import compose
 from tests.interruptions import steps_taken
 from tests.outputs import rows
 from tests.tiny import save_rows, sentences
-from typhoon.config import compose
 from typhoon.data.documents import Documents
 from typhoon.errors import InputError
 from typhoon.launch.job import plan
