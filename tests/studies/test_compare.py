@@ -61,7 +61,32 @@ def test_the_forecast_counts_each_arms_own_steps(made_up, caplog):
     with caplog.at_level("INFO", logger="typhoon"):
         made_up(scoring({}), *QUICK, "compare.confirm=false", arms=["random", "position_loss"])
     # A seed has 20 made-up steps at 0.1 s and 20 at 5 s, and loads twice for 3 s: 108 s.
-    assert "about 7 min to the first look, and 11 min if it needs every seed" in caplog.text
+    assert "about 7 min to the look at 4 seeds, and 11 min if it needs every seed" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("seeds_done", "expected"),
+    [(4, "about 4 min to the look at 6 seeds, and 9 min if it needs every seed."), (7, "about 4 min. If")],
+)
+def test_a_resumed_comparison_forecasts_its_next_look(made_up, caplog, seeds_done, expected):
+    overrides = "compare.grid=[]", "compare.looks=[3,6,9]"
+    arms = ["random", "position_loss"]
+    noisy_score = scoring({}, sd=0.1)
+    seeds = set()
+
+    def interrupted(job):
+        seeds.add(job.spec.seed)
+        if len(seeds) > seeds_done:
+            raise KeyboardInterrupt
+        return noisy_score(job)
+
+    made_up(noisy_score, *overrides, "compare.confirm=false", arms=arms)
+    with pytest.raises(KeyboardInterrupt):
+        made_up(interrupted, *overrides, arms=arms)
+    caplog.clear()
+    with caplog.at_level("INFO", logger="typhoon"):
+        made_up(noisy_score, *overrides, "compare.confirm=false", arms=arms)
+    assert expected in caplog.text
 
 
 @pytest.mark.slow

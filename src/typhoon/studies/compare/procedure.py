@@ -140,11 +140,12 @@ def _announce_time(
     if declaration:
         seeds_done = len(read_run_folders(request.folder, [])) / len(request.untuned)
     looks = request.spec.looks
-    soonest = tuning_seconds + seconds_per_seed * max(0, looks[0] - seeds_done)
+    next_look = min((count for count in looks if count >= seeds_done), default=looks[-1])
+    soonest = tuning_seconds + seconds_per_seed * max(0, next_look - seeds_done)
     latest = tuning_seconds + seconds_per_seed * max(0, looks[-1] - seeds_done)
     span = duration(soonest)
-    if len(looks) > 1:
-        span += f" to the first look, and {duration(latest)} if it needs every seed"
+    if next_look < looks[-1]:
+        span += f" to the look at {next_look} seeds, and {duration(latest)} if it needs every seed"
     log.info(f"What is left takes about {span}. If it is interrupted, the same command goes on.")
 
 
