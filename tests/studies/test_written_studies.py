@@ -139,6 +139,14 @@ def test_the_challenger_across_tasks_is_the_best_arm_of_a_whole_exploration():
             assert task["arms"][masker]["settings"]["masker.rate"] == means[masker].idxmax()
 
 
+def test_the_page_states_the_primary_comparison_across_tasks():
+    comparisons = analyse(RESULTS / "few_labels/across_tasks").tables["comparisons"]
+    (primary,) = comparisons.query("primary").itertuples()
+    interval = f"{100 * primary.ci_low:+.2f} to {100 * primary.ci_high:+.2f}"
+    difference = f"{100 * primary.mean_diff:+.2f} points (95% interval {interval}"
+    assert f"{primary.n} seeds, `{primary.a}` minus `{primary.b}` is {difference}" in FEW_LABELS
+
+
 def test_the_pretraining_page_states_the_records_of_nine_phases():
     page = (RESULTS / "pretrain_once/README.md").read_text()
     runs = runs_of("pretrain_once")
