@@ -103,7 +103,7 @@ def test_the_findings_state_the_declared_verdicts_of_fresh_seeds():
     assert runs.query("masker != 'none'")["mlm.key"].nunique() == 3 * 3 * 6
     exploring = runs_of("few_labels/explore")
     assert "metrics.test.accuracy" not in exploring and set(exploring.seed).isdisjoint(runs.seed)
-    declared_study = FEW_LABELS.split("## The declared study")[1]
+    declared_study = FEW_LABELS.split("## The declared study")[1].split("\n## ")[0]
     for row in report.tables["comparisons"].query("task != 'mean'").itertuples():
         pair = f"`{row.a}` minus `{row.b.split()[0]}` |"
         if pair != "`idf_placebo` minus `none` |":
@@ -145,6 +145,33 @@ def test_the_page_states_the_primary_comparison_across_tasks():
     interval = f"{100 * primary.ci_low:+.2f} to {100 * primary.ci_high:+.2f}"
     difference = f"{100 * primary.mean_diff:+.2f} points (95% interval {interval}"
     assert f"{primary.n} seeds, `{primary.a}` minus `{primary.b}` is {difference}" in FEW_LABELS
+    assert primary.verdict == "equivalent"
+
+    declared = json.loads((RESULTS / "few_labels/across_tasks/declaration.json").read_text())["design"]
+    reach = (primary.ci_high - primary.mean_diff) * declared["equivalence"][-1] / declared["difference"][-1]
+    low, high = 100 * (primary.mean_diff - reach), 100 * (primary.mean_diff + reach)
+    assert f"the 90% interval, {low:+.2f} to {high:+.2f}" in FEW_LABELS
+
+
+def test_the_page_states_each_data_set_across_tasks():
+    runs = runs_of("few_labels/across_tasks")
+    assert runs.query("masker != 'none'")["mlm.key"].nunique() == 5 * 2 * 18
+    scores = 100 * runs.pivot(index=["masker", "seed"], columns="task", values="metrics.test.accuracy")
+    scores["mean"] = scores.mean(axis=1)
+    for task in scores:
+        arms = (scores[task][arm] for arm in ("none", "random", "position_loss"))
+        cells = (f"{own.mean():.1f} ± {own.std():.1f}" for own in arms)
+        assert f"| `{task}` | {' | '.join(cells)} |" in FEW_LABELS
+
+    differences = {}
+    for row in analyse(RESULTS / "few_labels/across_tasks").tables["comparisons"].itertuples():
+        interval = f"{100 * row.ci_low:+.1f} to {100 * row.ci_high:+.1f}"
+        cell = f"{100 * row.mean_diff:+.1f} ({interval}), {row.verdict}"
+        differences[row.task, row.a, row.b.split()[0]] = "The primary comparison" if row.primary else cell
+    pairs = ("position_loss", "random"), ("random", "none"), ("position_loss", "none")
+    for task in scores:
+        cells = (differences[task, a, b] for a, b in pairs)
+        assert f"| `{task}` | {' | '.join(cells)} |" in FEW_LABELS
 
 
 def test_the_pretraining_page_states_the_records_of_nine_phases():
