@@ -54,6 +54,16 @@ def test_an_inconclusive_answer_has_a_size_and_an_interval_and_asks_for_no_more_
     assert "more seeds" not in report.summary()
 
 
+@pytest.mark.parametrize("gain", [0.002, -0.002])
+@pytest.mark.parametrize(("spread", "passes_the_margin"), [(3, False), (4.5, True)])
+def test_an_equivalence_whose_interval_passes_the_margin_says_why(report_on, gain, spread, passes_the_margin):
+    report = report_on(arm("typhoon", BASE + gain + spread * NOISE), arm("random", BASE))
+    (pair,) = report.comparisons
+    assert pair.verdict == "equivalent"
+    assert (max(-pair.test.ci_low, pair.test.ci_high) > pair.margin) == passes_the_margin
+    assert ("narrower interval" in answer_on("masker", report).details[-1]) == passes_the_margin
+
+
 @pytest.mark.parametrize("gain_on_cola", [0, 0.05])
 def test_the_primary_question_comes_first_and_once(report_on, gain_on_cola):
     arms = []

@@ -314,6 +314,8 @@ def _evidence(pair: Comparison, sign: int) -> str:
         return f"{text}, with no interval"
     low, high = sorted([sign * test.ci_low, sign * test.ci_high])
     text += f", {100 * pair.level:.4g}% interval {low:+.4f} to {high:+.4f}"
+    if pair.verdict == "equivalent" and max(-low, high) >= pair.margin:
+        text += " (equivalence is judged by a narrower interval, which lies within the margin)"
     if pair.decision:
         return text if pair.primary else f"{text} (secondary)"
     p_name = "p" if pair.p_holm == test.p_value else "Holm p"
