@@ -1,3 +1,4 @@
 defaults: [h100, _self_]
 
 devices: auto
+cuda_graphs: false

@@ -60,7 +60,7 @@ def test_tuning_under_a_head_lowers_its_loss_also_on_pairs(frozen, monkeypatch):
     head = fit_head(frozen.of_rows(rows), labels.numpy())
 
     def losses(logits, batch):
-        return torch.nn.functional.cross_entropy(logits, labels[batch], reduction="none")
+        return torch.nn.functional.cross_entropy(logits, labels[batch].to(logits.device), reduction="none")
 
     tuned = encoder_tuning.tune_under_head(frozen, rows, losses, head, 0, lambda: None)
     before, after = (

@@ -22,7 +22,7 @@ def test_one_phase_gives_each_snapshot_with_the_tokens_seen_by_then(run, monkeyp
     original = MaskedLanguageModelling.on_train_batch_end
 
     def count(self, outputs, batch, batch_idx):
-        tokens.append(int(batch.lengths.sum()))
+        tokens.append(int(batch.counted_tokens().sum()))
         original(self, outputs, batch, batch_idx)
 
     monkeypatch.setattr(MaskedLanguageModelling, "on_train_batch_end", count)

@@ -154,7 +154,8 @@ def _phase_trainer(job: Job, rank: int) -> PhaseTrainer:
     devices = spec.trainer.devices
     if not isinstance(devices, list):
         devices = job.ranks // spec.trainer.num_nodes
-    arguments = spec.trainer.model_dump(exclude={"tf32", "accumulate_grad_batches", "enable_progress_bar"})
+    handled_here = {"tf32", "cuda_graphs", "accumulate_grad_batches", "enable_progress_bar"}
+    arguments = spec.trainer.model_dump(exclude=handled_here)
     arguments["devices"] = devices
     arguments["accelerator"] = choose_accelerator(spec.trainer.accelerator, devices)
     return PhaseTrainer(
@@ -165,6 +166,7 @@ def _phase_trainer(job: Job, rank: int) -> PhaseTrainer:
         loader_workers=spec.speed.loader_workers,
         fixed_shapes=spec.speed.fixed_shapes,
         compile_mode=spec.speed.compile,
+        cuda_graphs=spec.trainer.cuda_graphs,
         progress_bar=spec.trainer.enable_progress_bar,
         output_folder=job.folder.logs,
         cluster=environment_of(spec.trainer),

@@ -69,6 +69,10 @@ class MaskedLanguageModelling(Phase):
         return self.vocabulary
 
     @property
+    def has_one_pass(self) -> bool:
+        return self.objectives is None
+
+    @property
     def trace(self) -> Trace:
         if self._trace is None:
             raise InputError(

@@ -102,6 +102,11 @@ class Phase(GuardedModule):
         return self.global_step / max(self.optimisation.steps - 1, 1)
 
     @property
+    def has_one_pass(self) -> bool:
+        """Whether a batch's loss comes from one forward pass of the encoder."""
+        return True
+
+    @property
     def scales_loss(self) -> bool:
         """Whether a float16 scaler is at work, which skips the steps that overflow."""
         return getattr(self.trainer.precision_plugin, "scaler", None) is not None

@@ -32,6 +32,7 @@ class TrainerSpec(Section):
     num_nodes: Size = 1
     precision: Annotated[_Precision, one_of(*get_args(_Precision))] = "32-true"
     tf32: Switch = False
+    cuda_graphs: Switch = False
     accumulate_grad_batches: Size = 1
     log_every_n_steps: Size = 20
     enable_progress_bar: Switch = True

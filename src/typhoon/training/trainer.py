@@ -4,6 +4,7 @@ import logging
 import math
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -24,12 +25,16 @@ from typhoon.data.corpus import Corpus, LabelledCorpus
 from typhoon.data.sampler import Shard, TrainingSampler, evaluation_order
 from typhoon.files import is_whole_archive
 from typhoon.models.fast.packed import PackedForward
+from typhoon.models.guard import may_change_model
 from typhoon.models.phase import Phase
 from typhoon.seeds import stream_seed
 from typhoon.spec import MlmSpec
 from typhoon.training.checkpoints import AtomicCheckpointIO, TimedCheckpoint
 
 log = logging.getLogger(__name__)
+
+# Of a padded batch. Graphs keep memory of their own, and a larger batch has less to gain from them.
+MOST_GRAPHED_TOKENS = 8192
 
 
 @dataclass
@@ -44,6 +49,7 @@ class PhaseTrainer:
     loader_workers: int = 0
     fixed_shapes: bool = False
     compile_mode: str | None = None
+    cuda_graphs: bool = False
     progress_bar: bool = False
     output_folder: Path | None = None  # for a callback or profiler that names no folder of its own
     cluster: ClusterEnvironment | None = None  # if torchrun or srun has started the ranks
@@ -98,15 +104,18 @@ class PhaseTrainer:
         order = TrainingSampler(
             len(train.corpus), batch_size, seed, self.shard, lambda: trainer.global_step, passes, lengths
         )
-        shapes = self._shapes(train.corpus, batch_size)
+        fixed_shapes = Shapes.fixed(train.corpus, math.ceil(batch_size / self._batches_per_step))
+        graphed_pass = self._graphed_pass(phase, callbacks, fixed_shapes)
+        shapes = fixed_shapes if self.fixed_shapes or self.compile_mode or graphed_pass else Shapes()
         collator = Collator(train.corpus, train.labels, shapes, train.token_labels)
-        trainer.fit(
-            phase,
-            loader(collator, order, self.loader_workers),
-            self._evaluation_loader(validation) if validation else None,
-            ckpt_path=resume_from,
-            weights_only=True,
-        )
+        with graphed_pass.graphed() if graphed_pass else nullcontext():
+            trainer.fit(
+                phase,
+                loader(collator, order, self.loader_workers),
+                self._evaluation_loader(validation) if validation else None,
+                ckpt_path=resume_from,
+                weights_only=True,
+            )
         for optimizer in trainer.optimizers:  # three times the model's size, held in a reference cycle
             optimizer.zero_grad()
             optimizer.state.clear()
@@ -117,11 +126,28 @@ class PhaseTrainer:
     def test(self, phase: Phase, examples: LabelledCorpus) -> None:
         self._trainer([]).test(phase, self._evaluation_loader(examples), verbose=False)
 
-    def _shapes(self, corpus: Corpus, batch_size: int) -> Shapes:
-        if not (self.fixed_shapes or self.compile_mode):
-            return Shapes()
-        batches_per_step = self.shard.ranks * self.shard.accumulation
-        return Shapes.fixed(corpus, math.ceil(batch_size / batches_per_step))
+    @property
+    def _batches_per_step(self) -> int:
+        return self.shard.ranks * self.shard.accumulation
+
+    def _graphed_pass(self, phase: Phase, callbacks: list[Callback], shapes: Shapes) -> PackedForward | None:
+        """Give the phase's forward pass if it is to train through CUDA graphs, or say why it cannot."""
+        if not self.cuda_graphs or self.compile_mode or self.trainer_arguments["accelerator"] != "cuda":
+            return None
+        if not isinstance(phase.forward_pass, PackedForward):
+            obstacle = "it takes the padded path"
+        elif self._batches_per_step > 1:
+            obstacle = "its steps are split over devices or batches"
+        elif not phase.has_one_pass:
+            obstacle = "its objective may run the model several times in a step"
+        elif may_change_model(callbacks):
+            obstacle = "a callback or masker from outside Typhoon may change its model"
+        elif shapes.rows * shapes.width > MOST_GRAPHED_TOKENS:
+            obstacle = f"a batch may have more than {MOST_GRAPHED_TOKENS:,} tokens"
+        else:
+            return phase.forward_pass
+        log.info(f"The {phase.name} phase runs without CUDA graphs, as {obstacle}.")
+        return None
 
     def _evaluation_loader(self, examples: LabelledCorpus) -> DataLoader[Batch]:
         order = evaluation_order(examples.corpus, self.evaluation_batch_size, self.shard)

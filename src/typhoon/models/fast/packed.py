@@ -1,5 +1,6 @@
 """The fast forward pass: no padding, and no work that a head does not read."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from typhoon.models.backbone import first_position
 from typhoon.models.corpus_vocabulary import Decoder
 from typhoon.models.fast.attention import PACKED_ATTENTION, Layout
 from typhoon.models.fast.cpu_kernels import replaceable_modules
+from typhoon.models.fast.cuda_graphs import GraphedForward
 from typhoon.models.fast.vocabulary_loss import vocabulary_loss
 from typhoon.models.outline import has_hooks, layer_identities
 from typhoon.models.padded import PaddedForward, running
@@ -88,6 +90,22 @@ class PackedForward(PaddedForward):
             return compiled(*args, **kwargs) if encoder.training else eager(*args, **kwargs)
 
         self._forwards[encoder] = forward
+
+    @contextmanager
+    def graphed(self) -> Iterator[None]:
+        """Train the encoder through CUDA graphs for a while. The heads see too many shapes for them."""
+        encoder = self.model.base_model
+
+        def forward(*arguments: Any, **options: Any) -> Any:
+            self._layout = options["layout"]  # a graph has a copy of its own
+            return type(encoder).forward(encoder, *arguments, **options)
+
+        self._forwards[encoder] = GraphedForward(encoder, forward).replay
+        try:
+            yield
+        finally:
+            del self._forwards[encoder]
+            gc.collect()  # the graphs are in reference cycles, and hold much of the GPU's memory
 
     def token_losses(self, batch: Batch, picked: Tensor, decoder: Decoder | None = None) -> Tensor:
         count = len(picked)
@@ -164,8 +182,8 @@ class PackedForward(PaddedForward):
             output.last_hidden_state = output.last_hidden_state.index_select(1, picked)
 
         encoder = self.model.base_model
-        is_compiled = encoder in self._forwards  # and so must see few shapes
-        if self.cuts_early and not is_compiled:
+        needs_few_shapes = encoder in self._forwards  # it is compiled or graphed
+        if self.cuts_early and not needs_few_shapes:
             return self._family.unpack_before(encoder).register_forward_pre_hook(cut_inputs)
         return encoder.register_forward_hook(cut_output)
 
