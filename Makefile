@@ -24,7 +24,7 @@ lint: install
 
 # It installs nothing, so that it also runs in a container that has PyTorch, transformers and Lightning.
 gpu-check:
-	PYTHONPATH=src $(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m benchmarks.gpu_check
+	PYTHONPATH=src:$$PYTHONPATH $(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m benchmarks.gpu_check
 
 install: .venv/installed
 

@@ -49,6 +49,7 @@ def _trained(
     callbacks: tuple[Callback, ...] = (),
     folder: Path | None = None,
     shard: Shard | None = None,
+    fixed_shapes: bool = False,
     **arguments: Any,
 ) -> Tensor:
     """Train a small model by MLM or, with no `masker`, on labels. Returns the change of its weights."""
@@ -67,7 +68,9 @@ def _trained(
         {"accelerator": workload.device, "devices": 1, **arguments},
         shard or Shard(),
         checkpoint_seconds=0,
+        fixed_shapes=fixed_shapes,
         compile_mode=workload.compile_mode if fast_path else None,
+        cuda_graphs=workload.cuda_graphs and fast_path,
     ).fit(phase, LabelledCorpus(corpus, (corpus.lengths % 2).tolist()), None, 8, callbacks, folder)
     return parameters_to_vector(model.parameters()).detach().cpu() - before
 
@@ -91,6 +94,20 @@ def fast_path(workload: Workload) -> str:
         )
         for name, masker in (("MLM", RandomMasking), ("Fine-tuning", lambda: None))
     )
+
+
+def cuda_graphs(workload: Workload) -> str:
+    """Hold training through CUDA graphs to ordinary training on the same shapes, with dropout and AdamW."""
+    if workload.device != "cuda":
+        raise NotHere("It needs a GPU.")
+    graphed = replace(workload, cuda_graphs=True)
+    precision = "bf16-mixed" if workload.bf16 else "32-true"
+    options: dict[str, Any] = {"plan": Optimisation(12, 0.01), "deterministic": True, "precision": precision}
+    lines = []
+    for name, masker in (("MLM with Typhoon", Typhoon), ("Fine-tuning", lambda: None)):
+        expected = _trained(workload, masker(), fixed_shapes=True, **options)
+        lines.append(within(0, _trained(graphed, masker(), **options), expected, name))
+    return "\n".join(lines)
 
 
 def loss_scaler(workload: Workload) -> str:

@@ -49,12 +49,14 @@ def machine(workload: Workload) -> str:
 def phase_times(names: list[str], workload: Workload) -> str:
     epochs = 3 if workload.device == "cuda" else 1
     runnable, skipped = _runnable(names, of_trainer=["trainer"])
+    if workload.device == "cuda":
+        for name in runnable:  # or the first would pay for loading the kernels
+            mlm_phase.time_phase(replace(workload, task="toy"), name, 1)
     timings = {name: [mlm_phase.time_phase(workload, name, epochs)] for name in runnable}
     return mlm_phase.table(timings, steps.matrix_rate(workload)) + skipped
 
 
-def step_times(workload: Workload) -> str:
-    names = ["random", "typhoon"] if workload.compile_mode else list(steps.CONTENDERS)
+def step_times(names: list[str], workload: Workload) -> str:
     of_trainer = [name for name in names if steps.CONTENDERS[name].train is stock.train]
     runnable, skipped = _runnable(names, of_trainer)
     timings = {name: steps.time_contender(workload, name, 0) for name in runnable}
@@ -76,23 +78,24 @@ def parts(device: str) -> Iterator[tuple[str, Part, Workload]]:
     size = ("bert_base", "mrpc", 30, 60) if device == "cuda" else ("bert_tiny", "toy", 1, 2)
     fp32 = Workload(*size[:2], None, device, False, None, torch.get_num_threads(), *size[2:])
     bf16 = replace(fp32, bf16=True)
+    graphed = replace(bf16, cuda_graphs=True)
     compiled = replace(bf16, compile_mode=COMPILED)
     yield "The machine", machine, fp32
     yield "The fast path, fp32", device_checks.fast_path, fp32
     yield "The fast path, bf16", device_checks.fast_path, bf16
+    yield "CUDA graphs, fp32", device_checks.cuda_graphs, fp32
+    yield "CUDA graphs, bf16", device_checks.cuda_graphs, bf16
     yield "A loss scaler", device_checks.loss_scaler, fp32
     yield "Resuming", device_checks.resuming, fp32
     yield "DDP on two devices", device_checks.two_ranks, fp32
     yield "Prediction", classifier_checks.prediction, fp32
     yield "typhoon-auto", classifier_checks.auto, fp32
-    yield "Whole phases, bf16", partial(phase_times, ["trainer", "full", "random", "typhoon"]), bf16
-    yield "Steps, bf16", step_times, bf16
+    yield "Whole phases, bf16", partial(phase_times, ["trainer", "full", "random", "typhoon"]), graphed
+    yield "Steps, bf16", partial(step_times, list(steps.CONTENDERS)), graphed
+    if device == "cuda":  # a CPU has no graphs, so this would repeat the last part
+        yield "Our steps, bf16, without CUDA graphs", partial(step_times, ["typhoon", "finetune"]), bf16
     yield "The fast path, fp32, compiled", device_checks.fast_path, replace(compiled, bf16=False)
     yield "The fast path, bf16, compiled", device_checks.fast_path, compiled
-    if device == "cuda":  # on a CPU, the eager parts run the same code
-        yield "Our whole phase, bf16, compiled", partial(phase_times, ["full"]), compiled
-        yield "The Trainer's whole phase, bf16, compiled", partial(phase_times, ["trainer"]), compiled
-        yield "Steps, bf16, compiled", step_times, compiled
 
 
 def _run(part: Part, workload: Workload, results: Connection) -> None:

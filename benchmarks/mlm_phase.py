@@ -28,7 +28,7 @@ from benchmarks.workload import RATE, Workload
 from typhoon.data.corpus import LabelledCorpus
 from typhoon.data.sampler import Shard
 from typhoon.data.tokenise import tokenise
-from typhoon.hardware import device_name
+from typhoon.hardware import device_name, without_cudnn_attention
 from typhoon.launch.process_state import keep_freed_memory, quieten_libraries
 from typhoon.masking import Vocabulary
 from typhoon.masking.validation import FixedValidationMask
@@ -68,6 +68,7 @@ def time_phase(workload: Workload, name: str, epochs: int) -> Timing:
         tempfile.TemporaryDirectory() as folder,
         contextlib.redirect_stdout(io.StringIO()),
         contextlib.redirect_stderr(io.StringIO()),
+        without_cudnn_attention(),  # for the Trainer too, which it slows
     ):
         if name == "compiled":
             workload = replace(workload, compile_mode="default")
@@ -139,6 +140,7 @@ def _ours(
         Shard(),
         logger=CSVLogger(folder),
         compile_mode=workload.compile_mode,
+        cuda_graphs=workload.cuda_graphs,
         progress_bar=True,
     ).fit(
         phase,

@@ -37,11 +37,7 @@ def train(workload: Workload, kind: str, examples: list[int], tick: Callable[[],
     whole_split = tokenise(texts, tokenizer, 128)  # the costs that go by type must be those of a real run
     plan = Optimisation(len(examples) // BATCH_SIZE, 5e-5)
 
-    class Tick(Callback):
-        def on_train_batch_end(self, *_: Any) -> None:
-            tick()
-
-    callbacks: list[Callback] = [Tick()]
+    callbacks: list[Callback] = []
     masker_seconds: Counter[int] = Counter()
     phase: Phase
     if kind == "finetune":
@@ -57,7 +53,8 @@ def train(workload: Workload, kind: str, examples: list[int], tick: Callable[[],
         phase = MaskedLanguageModelling(workload.model(AutoModelForMaskedLM), plan)
         masker = MASKERS[kind](RATE).prepare(Vocabulary.of(tokenizer), whole_split)
         time_hooks(masker, lambda seconds: masker_seconds.update({len(phase.history.step_seconds): seconds}))
-        callbacks.insert(0, masker)
+        callbacks.append(masker)
+    _tick_after_each_step(phase, tick)
 
     # Stored so that the trainer's shuffle gives the order that the Trainer gets.
     shuffle = TrainingSampler(len(examples), BATCH_SIZE, stream_seed(0, phase.name), Shard(), lambda: 0)
@@ -70,9 +67,21 @@ def train(workload: Workload, kind: str, examples: list[int], tick: Callable[[],
             Shard(),
             logger=CSVLogger(folder),
             compile_mode=workload.compile_mode,
+            cuda_graphs=workload.cuda_graphs,
             progress_bar=True,
         ).fit(phase, LabelledCorpus(corpus, (stored % 2).tolist()), None, BATCH_SIZE, callbacks, Path(folder))
     return list(masker_seconds.values())
+
+
+def _tick_after_each_step(phase: Any, tick: Callable[[], None]) -> None:
+    """A callback would not do, as a phase is slower beside one that it does not know."""
+    end_step = phase.on_train_batch_end
+
+    def end_step_and_tick(*arguments: Any) -> None:
+        end_step(*arguments)
+        tick()
+
+    phase.on_train_batch_end = end_step_and_tick
 
 
 def time_hooks(masker: MaskingStrategy, record: Callable[[float], None]) -> None:

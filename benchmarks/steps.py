@@ -24,7 +24,7 @@ import torch
 from benchmarks import ours, stock
 from benchmarks.workload import BACKBONES, BATCH_SIZE, TASKS, Workload
 from typhoon.data.tokenise import tokenise
-from typhoon.hardware import device_name
+from typhoon.hardware import device_name, without_cudnn_attention
 from typhoon.launch.process_state import quieten_libraries
 from typhoon.models.fast.cpu_kernels import product_for
 
@@ -64,6 +64,7 @@ class Timing:
 
 
 def time_contender(workload: Workload, name: str, round_number: int) -> Timing:
+    _forget_earlier_contenders(workload.device)
     gc.freeze()  # as a sweep's jobs do. One full collection would outweigh a few dozen small steps
     quieten_libraries()
     torch.set_num_threads(workload.threads)
@@ -75,15 +76,28 @@ def time_contender(workload: Workload, name: str, round_number: int) -> Timing:
         _wait_for(workload.device)
         ticks.append(time.perf_counter())
 
-    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+    with (
+        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stderr(io.StringIO()),
+        without_cudnn_attention(),  # for the Trainer too, which it slows
+    ):
         masker_seconds = contender.train(workload, contender.kind, examples, tick) or []
     resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return Timing(
         np.diff(ticks)[-workload.steps :].tolist(),
         masker_seconds[-workload.steps :],
         int(lengths[examples[-workload.steps * BATCH_SIZE :]].sum()),
-        torch.cuda.max_memory_allocated() if workload.device == "cuda" else resident,
+        torch.cuda.max_memory_reserved() if workload.device == "cuda" else resident,
     )
+
+
+def _forget_earlier_contenders(device: str) -> None:
+    """The GPU check times them in one process, and each is to have a peak of its own."""
+    if device == "cuda":
+        gc.unfreeze()
+        gc.collect()
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
 
 
 def matrix_rate(workload: Workload) -> float:
@@ -146,7 +160,8 @@ def _arguments() -> argparse.Namespace:
         "--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.device_count() else "cpu"
     )
     parser.add_argument("--bf16", action="store_true")
-    parser.add_argument("--compile", metavar="MODE", help="as speed.compile, for our contenders")
+    parser.add_argument("--compile", metavar="MODE", help="as speed.compile, for the Trainer too")
+    parser.add_argument("--cuda-graphs", action="store_true", help="as trainer.cuda_graphs, for ours")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--plan", nargs=3, type=int, metavar=("ROUNDS", "WARMUP", "STEPS"))
     arguments = parser.parse_args()
@@ -175,7 +190,7 @@ def main() -> None:
         is_slow = backbone == "bert_base" and arguments.device == "cpu"
         rounds, *steps = arguments.plan or (SLOW_PLAN if is_slow else QUICK_PLAN)
         settings = arguments.data_root, arguments.device, arguments.bf16, arguments.compile, arguments.threads
-        workload = Workload(backbone, task, *settings, *steps)
+        workload = Workload(backbone, task, *settings, *steps, arguments.cuda_graphs)
         timings, rate = {name: Timing([], [], 0, 0) for name in CONTENDERS if name in arguments.only}, 0.0
         for round_number in range(rounds):
             rate = max(rate, apart(matrix_rate, workload))

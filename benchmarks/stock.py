@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.utils.data import SequentialSampler
 
 from benchmarks.workload import BATCH_SIZE, RATE, Workload
+from typhoon.data.collator import round_up
 from typhoon.masking import calibrate
 
 
@@ -56,10 +57,14 @@ def train(workload: Workload, kind: str, examples: list[int], tick: Callable[[],
     """`kind` is "mlm", "one_hot" or "finetune"."""
     tokenizer, texts = workload.tokenizer(), workload.texts()
     rows = [dict(tokenizer(*texts[row], truncation=True, max_length=128)) for row in examples]
-    collator: Any = transformers.DataCollatorWithPadding(tokenizer)
+    # A compiled model is at its best on one shape.
+    multiple = round_up(max(len(row["input_ids"]) for row in rows), 16) if workload.compile_mode else None
+    collator: Any = transformers.DataCollatorWithPadding(tokenizer, pad_to_multiple_of=multiple)
     auto_class: Any = transformers.AutoModelForMaskedLM
     if kind == "mlm":
-        collator = transformers.DataCollatorForLanguageModeling(tokenizer, mlm_probability=RATE)
+        collator = transformers.DataCollatorForLanguageModeling(
+            tokenizer, mlm_probability=RATE, pad_to_multiple_of=multiple
+        )
     elif kind == "finetune":
         auto_class = transformers.AutoModelForSequenceClassification
         rows = [row | {"labels": number % 2} for number, row in enumerate(rows)]
@@ -76,6 +81,7 @@ def train(workload: Workload, kind: str, examples: list[int], tick: Callable[[],
             weight_decay=0.01,
             use_cpu=workload.device == "cpu",
             bf16=workload.bf16,
+            torch_compile_mode=workload.compile_mode,
             save_strategy="no",
             report_to="none",
         )

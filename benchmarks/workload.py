@@ -52,6 +52,7 @@ class Workload:
     threads: int
     warmup_steps: int
     steps: int
+    cuda_graphs: bool = False
 
     def vocabulary_size(self) -> int:
         # At toy size, an MLM head over BERT's vocabulary would take most of the time.

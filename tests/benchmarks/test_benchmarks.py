@@ -53,7 +53,7 @@ def test_the_gpu_check_passes_with_only_torch_transformers_and_lightning(tmp_pat
     written = (tmp_path / "check.md").read_text()
     assert done.returncode == 0, written
     for title, _, _ in gpu_check.parts("cpu"):
-        needs_more = title in ("Prediction", "typhoon-auto")
+        needs_more = title.startswith(("CUDA graphs", "Prediction", "typhoon-auto"))
         assert f"{title}: ok" in written or (needs_more and f"{title}: skipped" in written), written
     assert "typhoon-auto: skipped" in written
     assert all(contender.title in written for contender in steps.CONTENDERS.values())
