@@ -2,6 +2,7 @@
 
 import csv
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import torch
 from transformers import BertForPreTraining, BertForSequenceClassification
 
 import typhoon
-from benchmarks.device_checks import small_config, within
+from benchmarks.device_checks import NotHere, small_config, within
 from benchmarks.workload import Workload
 
 _CLASSES = ("billing", "delivery", "login")
@@ -61,6 +62,8 @@ def prediction(workload: Workload) -> str:
 
 def auto(workload: Workload) -> str:
     """Search with a small encoder on the device, and hold the model's answers there to those on the CPU."""
+    if not find_spec("typhoon.conf"):  # only an install maps conf/ into the package
+        raise NotHere("It needs Typhoon to be installed, as by pip install --no-deps --editable .")
     new_texts = _texts(90, seed=1)
     with tempfile.TemporaryDirectory() as scratch:
         encoder = Path(scratch, "encoder")
