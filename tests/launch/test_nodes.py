@@ -18,6 +18,7 @@ from typhoon.launch.processes import run_in_processes
 from typhoon.store.folder import RunFolder
 
 TRAIN = Path(__file__).parents[2] / "train.py"
+RANK_THAT_EXITS = Path(__file__).with_name("rank_that_exits.py")
 TIMEOUT_SECONDS = 2  # in place of PyTorch's half hour
 
 
@@ -117,6 +118,20 @@ def test_they_stop_waiting_if_rank_0_fails(tiny, tmp_path):
     job = plan(compose_spec([*tiny, "trainer.devices=2", "finetune.epochs=0", "store.rerun=evaluate"]))
     on_two_ranks(execute_and_fail, job, tmp_path / "ended")
     assert not job.folder.path.exists()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs Linux's scheduler.")
+def test_ranks_on_a_busy_machine_exit_without_aborting():
+    shared = os.environ | {
+        "WORLD_SIZE": "3",
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": str(free_port()),
+        "GLOO_SOCKET_IFNAME": "lo",
+    }
+    command = [sys.executable, RANK_THAT_EXITS]
+    ranks = [subprocess.Popen(command, env=shared | {"RANK": rank}) for rank in "012"]
+    assert [rank.wait(timeout=600) for rank in ranks] == [0, 0, 0]
 
 
 def test_several_nodes_need_someone_to_start_their_processes(command, tiny):

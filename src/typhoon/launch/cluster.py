@@ -58,35 +58,44 @@ def decided_by_rank_0(decide: Callable[[], Decision]) -> Decision:
     The others wait for as long as that takes, which may be the whole MLM phase of another job. They have a
     group of their own for it, since the one that trains gives up after half an hour.
     """
-    import torch
     from torch import distributed
 
     group = distributed.new_group(backend="gloo", timeout=_AS_LONG_AS_IT_TAKES)
-
-    def broadcast(value: Any) -> Any:
-        values = [value]
-        distributed.broadcast_object_list(values, src=0, group=group, device=torch.device("cpu"))
-        return values[0]
-
     try:
         if distributed.get_rank() > 0:
-            decision = broadcast(None)
+            decision = _from_rank_0(None, group)
             if isinstance(decision, ProcessError):
                 raise decision
             return decision
         try:
             decision = decide()
         except Exception as error:
-            broadcast(ProcessError(f"Rank 0 failed: {error}"))
+            _from_rank_0(ProcessError(f"Rank 0 failed: {error}"), group)
             raise
-        broadcast(decision)
-        return decision
+        return _from_rank_0(decision, group)
     finally:
         distributed.destroy_process_group(group)
 
 
-def wait_for_all() -> None:
-    """Return once every rank has come here."""
-    import torch
+def wait_for_rank_0() -> None:
+    """Return once rank 0 has come here."""
+    _from_rank_0(None)
 
-    torch.distributed.all_reduce(torch.zeros(1))  # on the CPU, where a barrier might choose a GPU
+
+def _from_rank_0(value: Any, group: Any = None) -> Any:
+    """Give every rank the value that rank 0 has.
+
+    It is sent to each in turn, since a process may exit straight afterwards. A collective such as a broadcast
+    runs in one of Gloo's threads, which aborts the process if it frees its tensor while Python shuts down.
+    """
+    import torch
+    from torch import distributed
+
+    values = [value]
+    cpu = torch.device("cpu")
+    if distributed.get_rank() > 0:
+        distributed.recv_object_list(values, src=0, group=group, device=cpu)
+    else:
+        for rank in range(1, distributed.get_world_size()):
+            distributed.send_object_list(values, dst=rank, group=group, device=cpu)
+    return values[0]

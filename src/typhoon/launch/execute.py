@@ -76,7 +76,7 @@ def _execute_on_cluster(job: Job, environment: Any) -> bool:
         work = cluster.decided_by_rank_0(lambda: claims.enter_context(claim(job)))
         if work:
             _train_as_rank(work, rank, job.spec.speed.threads)
-    cluster.wait_for_all()  # so that each rank finds the run finished
+    cluster.wait_for_rank_0()  # so that each rank finds the run finished
     return work is not None
 
 
