@@ -27,6 +27,16 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def rendezvous(ranks):
+    """Return the variables by which so many ranks on this machine find each other."""
+    return {
+        "WORLD_SIZE": str(ranks),
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": str(free_port()),
+        "GLOO_SOCKET_IFNAME": "lo",
+    }
+
+
 @pytest.mark.slow
 def test_two_nodes_under_torchrun_equal_one_process(tiny, run, tmp_path):
     same = "masker=typhoon", "mlm.dropout=0", "finetune.dropout=0"
@@ -55,15 +65,7 @@ def test_two_nodes_under_torchrun_equal_one_process(tiny, run, tmp_path):
 
 def on_two_ranks(function, *arguments):
     """Call a function in two processes that have torchrun's variables, and start at once."""
-    shared = {
-        "TORCHELASTIC_RUN_ID": "test",
-        "WORLD_SIZE": "2",
-        "LOCAL_WORLD_SIZE": "2",
-        "GROUP_RANK": "0",
-        "MASTER_ADDR": "127.0.0.1",
-        "MASTER_PORT": str(free_port()),
-        "GLOO_SOCKET_IFNAME": "lo",
-    }
+    shared = rendezvous(2) | {"TORCHELASTIC_RUN_ID": "test", "LOCAL_WORLD_SIZE": "2", "GROUP_RANK": "0"}
     variables = [shared | {"RANK": rank, "LOCAL_RANK": rank} for rank in "01"]
     return run_in_processes(function, arguments, variables)
 
@@ -123,12 +125,7 @@ def test_they_stop_waiting_if_rank_0_fails(tiny, tmp_path):
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="It needs Linux's scheduler.")
 def test_ranks_on_a_busy_machine_exit_without_aborting():
-    shared = os.environ | {
-        "WORLD_SIZE": "3",
-        "MASTER_ADDR": "127.0.0.1",
-        "MASTER_PORT": str(free_port()),
-        "GLOO_SOCKET_IFNAME": "lo",
-    }
+    shared = os.environ | rendezvous(3)
     command = [sys.executable, RANK_THAT_EXITS]
     ranks = [subprocess.Popen(command, env=shared | {"RANK": rank}) for rank in "012"]
     assert [rank.wait(timeout=600) for rank in ranks] == [0, 0, 0]
