@@ -89,6 +89,34 @@ def test_a_resumed_comparison_forecasts_its_next_look(made_up, caplog, seeds_don
     assert expected in caplog.text
 
 
+def test_a_comparison_that_stopped_early_forecasts_no_more_seeds(made_up, caplog):
+    clear_score = scoring({"random": 0.2})
+    made_up(clear_score, *QUICK)
+    caplog.clear()
+    with caplog.at_level("INFO", logger="typhoon"):
+        made_up(clear_score, *QUICK)
+    assert "at 4 seeds: better." in caplog.text
+    assert "What is left" not in caplog.text
+
+
+def test_the_forecast_leaves_out_a_task_that_has_stopped(made_up, caplog):
+    overrides = *QUICK, "compare.tasks=['task.name=clear','task.name=noisy']"
+    arms = ["random", "position_loss"]
+    score = scoring({"position_loss": 0.2})
+
+    def interrupted_at_the_second_look(job):
+        if job.spec.seed == 1004:
+            raise KeyboardInterrupt
+        return score(job)
+
+    with pytest.raises(KeyboardInterrupt):
+        made_up(interrupted_at_the_second_look, *overrides, arms=arms)
+    caplog.clear()
+    with caplog.at_level("INFO", logger="typhoon"):
+        made_up(score, *overrides, "compare.confirm=false", arms=arms)
+    assert "about 4 min. If" in caplog.text  # two seeds of one task, at 108 s each
+
+
 @pytest.mark.slow
 def test_every_arm_is_tuned_alike_on_validation_and_an_edge_is_named(made_up, tmp_path):
     def score(job):

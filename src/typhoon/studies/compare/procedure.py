@@ -2,20 +2,16 @@
 
 import logging
 import math
-from collections.abc import Sequence
-from itertools import chain
-from statistics import fmean
 
 from typhoon.errors import InputError
 from typhoon.launch.processes import run_in_processes
 from typhoon.outputs import OutputFolder
-from typhoon.report.baselines import beats_baseline
-from typhoon.report.cells import MEAN
 from typhoon.report.page import write_report
 from typhoon.report.runs import read_run_folders
 from typhoon.stats.sequential import Design
 from typhoon.store.declaration import FILE_NAME, Declaration, DeclaredArm, DeclaredTask
 from typhoon.studies.compare.answer import Comparison, answer
+from typhoon.studies.compare.confirming import confirm, fresh, next_look
 from typhoon.studies.compare.request import Request, Trial
 from typhoon.studies.compare.running import duration, forecast, run_trials
 from typhoon.studies.compare.tuning import Tuning
@@ -58,7 +54,7 @@ def compare(request: Request, isolated: bool) -> Comparison | None:
     if not request.spec.confirm:
         log.info("It stops at the declaration. The same command without compare.confirm=false goes on.")
         return None
-    _confirm(request, declaration, isolated)
+    confirm(request, declaration, isolated)
 
     comparison = answer(request, declaration)
     page = write_report(comparison.report, request.folder / "report")
@@ -128,24 +124,36 @@ def _announce_runs(request: Request, tuning_trials: list[Trial]) -> None:
 def _announce_time(
     request: Request, declaration: Declaration | None, tunings: Tunings, isolated: bool
 ) -> None:
-    tuning_seconds = 0.0
-    seconds_per_seed = 0.0
-    for task in request.tasks:
-        tuning_jobs = {tuning.arm: [trial.job for trial in tuning.all_trials] for tuning in tunings[task]}
-        tuning_seconds += forecast(request, task, tuning_jobs, isolated)
-        jobs_of_one_seed = {arm: [request.untuned[task, arm]] for arm in request.spec.arms}
-        seconds_per_seed += forecast(request, task, jobs_of_one_seed, isolated)
+    """Forecast the time to the next look and to the last, for the tasks that have not stopped."""
+    arms = request.spec.arms
+    last_look_seeds = request.spec.looks[-1]
+    if declaration is None:
+        look_seeds = request.spec.looks[0]
+        seeds_left = dict.fromkeys(request.tasks, float(look_seeds))
+    else:
+        look = next_look(request, declaration)
+        if look is None:
+            return
+        look_seeds = look.seeds
+        seeds_left = {}
+        for task, trials in look.trials_of.items():
+            waiting = [trial for trial in trials if not trial.job.is_done()]
+            seeds_left[task] = len(waiting) / len(arms)
 
-    seeds_done = 0.0
-    if declaration:
-        seeds_done = len(read_run_folders(request.folder, [])) / len(request.untuned)
-    looks = request.spec.looks
-    next_look = min((count for count in looks if count >= seeds_done), default=looks[-1])
-    soonest = tuning_seconds + seconds_per_seed * max(0, next_look - seeds_done)
-    latest = tuning_seconds + seconds_per_seed * max(0, looks[-1] - seeds_done)
+    soonest = 0.0
+    seconds_per_seed = 0.0
+    for task, seeds in seeds_left.items():
+        tuning_jobs = {tuning.arm: [trial.job for trial in tuning.all_trials] for tuning in tunings[task]}
+        soonest += forecast(request, task, tuning_jobs, isolated)
+        jobs_of_one_seed = {arm: [request.untuned[task, arm]] for arm in arms}
+        seconds_of_one_seed = forecast(request, task, jobs_of_one_seed, isolated)
+        soonest += seeds * seconds_of_one_seed
+        seconds_per_seed += seconds_of_one_seed
+
     span = duration(soonest)
-    if next_look < looks[-1]:
-        span += f" to the look at {next_look} seeds, and {duration(latest)} if it needs every seed"
+    if look_seeds < last_look_seeds:
+        latest = soonest + seconds_per_seed * (last_look_seeds - look_seeds)
+        span += f" to the look at {look_seeds} seeds, and {duration(latest)} if it needs every seed"
     log.info(f"What is left takes about {span}. If it is interrupted, the same command goes on.")
 
 
@@ -163,7 +171,7 @@ def _declared_task(request: Request, task: str, tunings: list[Tuning]) -> Declar
     warnings: list[str] = []
     for tuning in tunings:
         chosen = list(tuning.best())
-        job = request.trial(task, tuning.arm, [*chosen, *_fresh(request.spec.first_seed)]).job
+        job = request.trial(task, tuning.arm, [*chosen, *fresh(request.spec.first_seed)]).job
         arms[tuning.arm] = DeclaredArm(
             masker=job.names["masker"], chosen=chosen, tried=len(tuning.trials), settings=job.settings
         )
@@ -196,84 +204,3 @@ def _declare(request: Request, tunings: Tunings, design: Design, secondary_desig
     OutputFolder(request.folder).write({FILE_NAME: lambda path: path.write_bytes(content)})
     log.info(f"Declared in {request.folder / FILE_NAME}.")
     return declaration
-
-
-def _confirm(request: Request, declaration: Declaration, isolated: bool) -> None:
-    """Run look by look, until each primary comparison has a decision.
-
-    Each task stops on its own, unless the mean is primary. Then they all stop together.
-    """
-    undecided = [request.tasks] if request.spec.mean else [[task] for task in request.tasks]
-    for count in declaration.design.looks:
-        trials_of = {}
-        all_trials = []
-        for task in chain.from_iterable(undecided):
-            trials_of[task] = _confirming(request, declaration, task, declaration.seeds(count))
-            all_trials += trials_of[task]
-        run_trials(request, all_trials, f"Look at {count} seeds", isolated)
-
-        going_on = []
-        for tasks in undecided:
-            name = MEAN if request.spec.mean else declaration.tasks[tasks[0]].task
-            decisions = _look(name, [trials_of[task] for task in tasks], declaration, request.spec.arms)
-            if "continue" in decisions:
-                going_on.append(tasks)
-        undecided = going_on
-
-
-def _look(
-    name: str, trials_by_task: list[list[Trial]], declaration: Declaration, arms: list[str]
-) -> list[str]:
-    """Decide and log each primary comparison, on the mean score of one task or several."""
-    scores_by_task = [_test_scores(trials, arms) for trials in trials_by_task]
-    scores = {}
-    for arm in arms:
-        by_seed = zip(*(of_task[arm] for of_task in scores_by_task), strict=True)
-        scores[arm] = [fmean(of_seed) for of_seed in by_seed]
-
-    decisions = []
-    for a, b in declaration.primary:
-        differences = [of_a - of_b for of_a, of_b in zip(scores[a], scores[b], strict=True)]
-        decision = declaration.design.stop(differences).decision
-        decisions.append(decision)
-        outcome = decision
-        if _are_weak([scores[a], scores[b]], trials_by_task):
-            outcome = f"both are no better than the baseline; {decision}"
-        log.info(f"{name}, {a} against {b}, at {len(differences)} seeds: {outcome}.")
-    return decisions
-
-
-def _fresh(seed: int) -> list[str]:
-    return [f"seed={seed}", "mlm.seed=null", "evaluate.test=true"]
-
-
-def _confirming(request: Request, declaration: Declaration, task: str, seeds: Sequence[int]) -> list[Trial]:
-    """Plan each seed's runs, arm after arm."""
-    trials = []
-    for seed in seeds:
-        for name, arm in declaration.tasks[task].arms.items():
-            overrides = [*arm.chosen, *_fresh(seed), f"experiment.name={declaration.id}"]
-            trials.append(request.trial(task, name, overrides))
-    return trials
-
-
-def _test_scores(trials: list[Trial], arms: list[str]) -> dict[str, list[float]]:
-    """Read each arm's scores, seed after seed, from trials in the order of `_confirming`."""
-    scores: dict[str, list[float]] = {arm: [] for arm in arms}
-    for number, trial in enumerate(trials):
-        score = trial.job.folder.read().score("test")
-        if score is None:
-            raise InputError(f"{trial.job.folder.path} has no finite test score.")
-        scores[arms[number % len(arms)]].append(score)
-    return scores
-
-
-def _are_weak(scores_of_arms: list[list[float]], trials_by_task: list[list[Trial]]) -> bool:
-    """Whether none of some arms beats the mean of the baselines that the tasks' records have."""
-    baselines = []
-    for trials in trials_by_task:
-        baseline = trials[0].job.folder.read().baseline_score("test")
-        if baseline is None:
-            return False
-        baselines.append(baseline)
-    return not any(beats_baseline(scores, fmean(baselines)) for scores in scores_of_arms)
