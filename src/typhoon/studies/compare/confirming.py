@@ -28,40 +28,20 @@ class Look:
         return list(chain.from_iterable(self.trials_of.values()))
 
 
-@dataclass(frozen=True)
-class _Finding:
-    """What a look says of one primary comparison."""
-
-    tasks: list[str]
-    decision: str
-    sentence: str
-
-
-def confirm(request: Request, declaration: Declaration, isolated: bool) -> None:
-    """Run look by look, until each primary comparison has a decision."""
-    tasks = request.tasks
-    for seeds in declaration.design.looks:
-        look = _plan_look(request, declaration, seeds, tasks)
-        run_trials(request, look.trials, f"Look at {seeds} seeds", isolated)
-        findings = _judge(request, declaration, look)
-        for finding in findings:
-            log.info(finding.sentence)
-        tasks = _undecided_tasks(findings)
-        if not tasks:
-            return
-
-
 def next_look(request: Request, declaration: Declaration) -> Look | None:
     """Find the first look that still needs a run, or None if the comparison has ended."""
-    tasks = request.tasks
-    for seeds in declaration.design.looks:
-        look = _plan_look(request, declaration, seeds, tasks)
-        if not all(trial.job.is_done() for trial in look.trials):
-            return look
-        tasks = _undecided_tasks(_judge(request, declaration, look))
-        if not tasks:
-            break
-    return None
+    first_seeds = declaration.design.looks[0]
+    look: Look | None = _plan_look(request, declaration, first_seeds, request.tasks)
+    while look and all(trial.job.is_done() for trial in look.trials):
+        look = _judge_and_plan_next(request, declaration, look)
+    return look
+
+
+def confirm(request: Request, declaration: Declaration, look: Look | None, isolated: bool) -> None:
+    """Run this look and the later ones, until each primary comparison has a decision."""
+    while look:
+        run_trials(request, look.trials, f"Look at {look.seeds} seeds", isolated)
+        look = _judge_and_plan_next(request, declaration, look)
 
 
 def _plan_look(request: Request, declaration: Declaration, seeds: int, tasks: list[str]) -> Look:
@@ -69,31 +49,40 @@ def _plan_look(request: Request, declaration: Declaration, seeds: int, tasks: li
     return Look(seeds, trials_of)
 
 
-def _judge(request: Request, declaration: Declaration, look: Look) -> list[_Finding]:
-    """Decide each primary comparison: on each task alone or, if the mean is primary, on all together."""
+def _judge_and_plan_next(request: Request, declaration: Declaration, look: Look) -> Look | None:
+    """Judge a finished look, and plan the next one for the tasks that have no decision yet.
+
+    Each task stops on its own, unless the mean is primary. Then they all stop together.
+    """
     groups = [list(look.trials_of)] if request.spec.mean else [[task] for task in look.trials_of]
-    findings = []
+    undecided = []
     for tasks in groups:
         name = MEAN if request.spec.mean else declaration.tasks[tasks[0]].task
         trials_by_task = [look.trials_of[task] for task in tasks]
-        scores = _mean_scores(trials_by_task, request.spec.arms)
-        for a, b in declaration.primary:
-            differences = [of_a - of_b for of_a, of_b in zip(scores[a], scores[b], strict=True)]
-            decision = declaration.design.stop(differences).decision
-            outcome = decision
-            if _are_weak([scores[a], scores[b]], trials_by_task):
-                outcome = f"both are no better than the baseline; {decision}"
-            sentence = f"{name}, {a} against {b}, at {look.seeds} seeds: {outcome}."
-            findings.append(_Finding(tasks, decision, sentence))
-    return findings
+        if "continue" in _decide(name, trials_by_task, declaration, request.spec.arms):
+            undecided += tasks
+
+    later_looks = [seeds for seeds in declaration.design.looks if seeds > look.seeds]
+    if not undecided or not later_looks:
+        return None
+    return _plan_look(request, declaration, later_looks[0], undecided)
 
 
-def _undecided_tasks(findings: list[_Finding]) -> list[str]:
-    tasks = []
-    for finding in findings:
-        if finding.decision == "continue":
-            tasks += finding.tasks
-    return list(dict.fromkeys(tasks))
+def _decide(
+    name: str, trials_by_task: list[list[Trial]], declaration: Declaration, arms: list[str]
+) -> list[str]:
+    """Decide and log each primary comparison, on the mean score of one task or several."""
+    scores = _mean_scores(trials_by_task, arms)
+    decisions = []
+    for a, b in declaration.primary:
+        differences = [of_a - of_b for of_a, of_b in zip(scores[a], scores[b], strict=True)]
+        decision = declaration.design.stop(differences).decision
+        decisions.append(decision)
+        outcome = decision
+        if _are_weak([scores[a], scores[b]], trials_by_task):
+            outcome = f"both are no better than the baseline; {decision}"
+        log.info(f"{name}, {a} against {b}, at {len(differences)} seeds: {outcome}.")
+    return decisions
 
 
 def _mean_scores(trials_by_task: list[list[Trial]], arms: list[str]) -> dict[str, list[float]]:

@@ -11,7 +11,7 @@ from typhoon.report.runs import read_run_folders
 from typhoon.stats.sequential import Design
 from typhoon.store.declaration import FILE_NAME, Declaration, DeclaredArm, DeclaredTask
 from typhoon.studies.compare.answer import Comparison, answer
-from typhoon.studies.compare.confirming import confirm, fresh, next_look
+from typhoon.studies.compare.confirming import Look, confirm, fresh, next_look
 from typhoon.studies.compare.request import Request, Trial
 from typhoon.studies.compare.running import duration, forecast, run_trials
 from typhoon.studies.compare.tuning import Tuning
@@ -46,15 +46,20 @@ def compare(request: Request, isolated: bool) -> Comparison | None:
     _announce_runs(request, tuning_trials)
     if request.first.spec.dry_run:
         return None
-    _announce_time(request, declaration, tunings, isolated)
 
     if declaration is None:
+        _announce_time(request, None, tunings, isolated)
         run_trials(request, tuning_trials, "Tuning", isolated)
         declaration = _declare(request, tunings, design, secondary_design)
+        look = next_look(request, declaration)
+    else:
+        look = next_look(request, declaration)
+        if look:
+            _announce_time(request, look, tunings, isolated)
     if not request.spec.confirm:
         log.info("It stops at the declaration. The same command without compare.confirm=false goes on.")
         return None
-    confirm(request, declaration, isolated)
+    confirm(request, declaration, look, isolated)
 
     comparison = answer(request, declaration)
     page = write_report(comparison.report, request.folder / "report")
@@ -121,19 +126,14 @@ def _announce_runs(request: Request, tuning_trials: list[Trial]) -> None:
     log.info(f"{request.folder}: {len(tuning_trials)} runs to tune, and {to_confirm} to confirm.")
 
 
-def _announce_time(
-    request: Request, declaration: Declaration | None, tunings: Tunings, isolated: bool
-) -> None:
-    """Forecast the time to the next look and to the last, for the tasks that have not stopped."""
+def _announce_time(request: Request, look: Look | None, tunings: Tunings, isolated: bool) -> None:
+    """Forecast the time to the next `look`, which is None before the declaration, and to the last."""
     arms = request.spec.arms
     last_look_seeds = request.spec.looks[-1]
-    if declaration is None:
+    if look is None:
         look_seeds = request.spec.looks[0]
         seeds_left = dict.fromkeys(request.tasks, float(look_seeds))
     else:
-        look = next_look(request, declaration)
-        if look is None:
-            return
         look_seeds = look.seeds
         seeds_left = {}
         for task, trials in look.trials_of.items():
