@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results"
 SCIERC = (RESULTS / "scierc/README.md").read_text()
 FEW_LABELS = (RESULTS / "few_labels/README.md").read_text()
+PAPER = (RESULTS / "paper/README.md").read_text()
 SCORE = "metrics.validation.macro_f1"
 
 
@@ -172,6 +173,34 @@ def test_the_page_states_each_data_set_across_tasks():
     for task in scores:
         cells = (differences[task, a, b] for a, b in pairs)
         assert f"| `{task}` | {' | '.join(cells)} |" in FEW_LABELS
+
+
+def test_the_papers_page_states_the_scores_and_losses_of_five_seeds_on_mrpc():
+    runs = runs_of("paper/mrpc")
+    losses = analyse(RESULTS / "paper/mrpc").tables["mlm"].set_index("arm")
+    for masker in ("typhoon", "whole_word", "random", "none"):
+        own = runs[runs.masker == masker]
+        assert sorted(own.seed) == [0, 1, 2, 3, 4]
+
+        scores = own["metrics.validation.f1"], own["metrics.test.f1"]
+        cells = [f"{f1.mean():.3f} ± {f1.std():.3f}" for f1 in scores]
+        cells.append("" if masker == "none" else f"{losses.training_loss[masker]:.2f}")
+        cells.append(f"{losses.fixed_mask_loss[masker]:.2f}")
+        (line,) = (line for line in PAPER.splitlines() if line.startswith(f"| `{masker}` |"))
+        assert [cell.strip() for cell in line.split("|")[3:-1]] == cells
+
+
+def test_the_papers_page_states_each_difference_on_both_splits_of_mrpc():
+    cells_of = {}
+    for split in ("validation", "test"):
+        for row in analyse(RESULTS / "paper/mrpc", split=split).tables["comparisons"].itertuples():
+            interval = f"{100 * row.ci_low:+.2f} to {100 * row.ci_high:+.2f}"
+            cell = f"{100 * row.mean_diff:+.2f} ({interval}), {row.verdict}"
+            cells_of.setdefault(f"`{row.a}` minus `{row.b}`", []).append(cell)
+
+    assert len(cells_of) == 6
+    for pair, cells in cells_of.items():
+        assert f"| {pair} | {' | '.join(cells)} |" in PAPER
 
 
 def test_the_pretraining_page_states_the_records_of_nine_phases():
