@@ -28,6 +28,13 @@ def test_a_run_prints_its_data_its_progress_its_scores_and_its_model(command, ti
     assert "already done" in again
 
 
+@pytest.mark.parametrize("flag", ["-m", "--multirun"])
+def test_the_flag_of_a_sweep_may_stand_between_overrides(command, tiny, flag):
+    status, out, _ = command(*tiny, flag, "seed=0,1", "dry_run=true")
+    assert status == 0
+    assert "2 to do" in out
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("override", "message"),

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 def main() -> None:
     _register_sweeper()
+    _put_multirun_flag_first()
     print_messages()
     with_hydra = hydra.main(config_path="pkg://typhoon.conf", config_name="train", version_base="1.3")
     try:
@@ -119,6 +120,11 @@ def _config_errors() -> Iterator[None]:
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         check_launcher_is_installed(error)
         raise InputError(f"{error}\n{error.__cause__ or ''}".strip()) from error
+
+
+def _put_multirun_flag_first() -> None:
+    """Let -m stand between overrides, which Hydra's parser takes only as one unbroken list."""
+    sys.argv[1:] = sorted(sys.argv[1:], key=lambda argument: argument not in ("-m", "--multirun"))
 
 
 def _register_sweeper() -> None:
