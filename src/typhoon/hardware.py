@@ -12,14 +12,17 @@ from typhoon.errors import InputError
 if TYPE_CHECKING:
     import torch
 
+_CPU_INFO = Path("/proc/cpuinfo")
+
 
 def cpu_name() -> str:
-    cpu_info = Path("/proc/cpuinfo")
-    if cpu_info.exists():
-        for line in cpu_info.read_text().splitlines():
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
-    return platform.processor() or platform.machine()
+    """The processor's name and generation, since a virtual machine may give many generations one name."""
+    cpu_info = _CPU_INFO.read_text() if _CPU_INFO.exists() else ""
+    facts = dict(re.findall(r"(?m)^(model name|cpu family|model)\s*: (.+)$", cpu_info))
+    name = facts.get("model name") or platform.processor() or platform.machine()
+    if "cpu family" not in facts:
+        return name
+    return f"{name} (family {facts['cpu family']}, model {facts['model']})"
 
 
 def core_count(physical: bool = False) -> int:
