@@ -175,32 +175,44 @@ def test_the_page_states_each_data_set_across_tasks():
         assert f"| `{task}` | {' | '.join(cells)} |" in FEW_LABELS
 
 
-def test_the_papers_page_states_the_scores_and_losses_of_five_seeds_on_mrpc():
-    runs = runs_of("paper/mrpc")
-    losses = analyse(RESULTS / "paper/mrpc").tables["mlm"].set_index("arm")
+def section_of_the_papers_page(heading):
+    _, below = PAPER.split(f"\n## {heading}\n")
+    return below.partition("\n## ")[0]
+
+
+@pytest.mark.parametrize(
+    ("task", "metrics"),
+    [("MRPC", ["validation.f1", "test.f1"]), ("CoLA", ["validation.matthews", "validation.accuracy"])],
+)
+def test_the_papers_page_states_the_scores_and_losses_of_five_seeds(task, metrics):
+    lines = section_of_the_papers_page(f"Scores on {task}").splitlines()
+    runs = runs_of(f"paper/{task.lower()}")
+    losses = analyse(RESULTS / "paper" / task.lower()).tables["mlm"].set_index("arm")
     for masker in ("typhoon", "whole_word", "random", "none"):
         own = runs[runs.masker == masker]
         assert sorted(own.seed) == [0, 1, 2, 3, 4]
 
-        scores = own["metrics.validation.f1"], own["metrics.test.f1"]
-        cells = [f"{f1.mean():.3f} ± {f1.std():.3f}" for f1 in scores]
+        scores = [own[f"metrics.{metric}"] for metric in metrics]
+        cells = [f"{score.mean():.3f} ± {score.std():.3f}" for score in scores]
         cells.append("" if masker == "none" else f"{losses.training_loss[masker]:.2f}")
         cells.append(f"{losses.fixed_mask_loss[masker]:.2f}")
-        (line,) = (line for line in PAPER.splitlines() if line.startswith(f"| `{masker}` |"))
+        (line,) = (line for line in lines if line.startswith(f"| `{masker}` |"))
         assert [cell.strip() for cell in line.split("|")[3:-1]] == cells
 
 
-def test_the_papers_page_states_each_difference_on_both_splits_of_mrpc():
+@pytest.mark.parametrize(("task", "splits"), [("MRPC", ["validation", "test"]), ("CoLA", ["validation"])])
+def test_the_papers_page_states_each_difference_on_each_labelled_split(task, splits):
     cells_of = {}
-    for split in ("validation", "test"):
-        for row in analyse(RESULTS / "paper/mrpc", split=split).tables["comparisons"].itertuples():
+    for split in splits:
+        comparisons = analyse(RESULTS / "paper" / task.lower(), split=split).tables["comparisons"]
+        for row in comparisons.itertuples():
             interval = f"{100 * row.ci_low:+.2f} to {100 * row.ci_high:+.2f}"
             cell = f"{100 * row.mean_diff:+.2f} ({interval}), {row.verdict}"
             cells_of.setdefault(f"`{row.a}` minus `{row.b}`", []).append(cell)
 
     assert len(cells_of) == 6
     for pair, cells in cells_of.items():
-        assert f"| {pair} | {' | '.join(cells)} |" in PAPER
+        assert f"| {pair} | {' | '.join(cells)} |" in section_of_the_papers_page(f"Differences on {task}")
 
 
 def test_the_pretraining_page_states_the_records_of_nine_phases():
