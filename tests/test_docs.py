@@ -15,6 +15,7 @@ import typhoon
 from tests import tiny
 from tests.auto import sheets
 from tests.outputs import records
+from tests.pages import section
 from typhoon.auto import search
 from typhoon.config import compose
 from typhoon.export import teaching
@@ -28,7 +29,7 @@ def blocks(page, language):
     name, _, heading = page.partition("#")
     text = (ROOT / "docs" / name).read_text()
     if heading:
-        text = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+        text = section(text, heading)
     found = re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
     assert found, page
     return found

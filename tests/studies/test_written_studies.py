@@ -10,6 +10,7 @@ import pytest
 from benchmarks.auto import tables as auto_tables
 from benchmarks.export import tables as export_tables
 from tests.outputs import records
+from tests.pages import section
 from typhoon.config import compose
 from typhoon.report.analysis import analyse
 
@@ -104,7 +105,7 @@ def test_the_findings_state_the_declared_verdicts_of_fresh_seeds():
     assert runs.query("masker != 'none'")["mlm.key"].nunique() == 3 * 3 * 6
     exploring = runs_of("few_labels/explore")
     assert "metrics.test.accuracy" not in exploring and set(exploring.seed).isdisjoint(runs.seed)
-    declared_study = FEW_LABELS.split("## The declared study")[1].split("\n## ")[0]
+    declared_study = section(FEW_LABELS, "The declared study")
     for row in report.tables["comparisons"].query("task != 'mean'").itertuples():
         pair = f"`{row.a}` minus `{row.b.split()[0]}` |"
         if pair != "`idf_placebo` minus `none` |":
@@ -175,17 +176,12 @@ def test_the_page_states_each_data_set_across_tasks():
         assert f"| `{task}` | {' | '.join(cells)} |" in FEW_LABELS
 
 
-def section_of_the_papers_page(heading):
-    _, below = PAPER.split(f"\n## {heading}\n")
-    return below.partition("\n## ")[0]
-
-
 @pytest.mark.parametrize(
     ("task", "metrics"),
     [("MRPC", ["validation.f1", "test.f1"]), ("CoLA", ["validation.matthews", "validation.accuracy"])],
 )
 def test_the_papers_page_states_the_scores_and_losses_of_five_seeds(task, metrics):
-    lines = section_of_the_papers_page(f"Scores on {task}").splitlines()
+    lines = section(PAPER, f"Scores on {task}").splitlines()
     runs = runs_of(f"paper/{task.lower()}")
     losses = analyse(RESULTS / "paper" / task.lower()).tables["mlm"].set_index("arm")
     for masker in ("typhoon", "whole_word", "random", "none"):
@@ -212,7 +208,7 @@ def test_the_papers_page_states_each_difference_on_each_labelled_split(task, spl
 
     assert len(cells_of) == 6
     for pair, cells in cells_of.items():
-        assert f"| {pair} | {' | '.join(cells)} |" in section_of_the_papers_page(f"Differences on {task}")
+        assert f"| {pair} | {' | '.join(cells)} |" in section(PAPER, f"Differences on {task}")
 
 
 def test_the_pretraining_page_states_the_records_of_nine_phases():
